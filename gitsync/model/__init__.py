@@ -1,0 +1,1 @@
+"""The values that pass between the stages: ids, field paths, revisions, manifests, reports and errors."""

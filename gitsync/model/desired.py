@@ -1,0 +1,110 @@
+"""What render hands to the planner, and what it asks of the cluster on the way."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, Protocol
+
+from gitsync.model.errors import Problem
+from gitsync.model.fields import FieldPath
+from gitsync.model.ids import ObjectId
+from gitsync.model.jsondata import Json, loads
+from gitsync.model.kinds import PolicySpec, ReactionSpec, RepoConfig
+
+Origin = Literal["file", "kustomize", "template", "chart", "values"]
+
+
+@dataclass(frozen=True, slots=True)
+class ChartRun:
+    """One render of a Chart."""
+
+    release: str  # "namespace/name"
+    inputs: str  # digest of the chart and its merged values; unkeyed, so it is never shown or put on an object
+    values_id: ObjectId
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Manifest:
+    """One object as git declares it. Unchanged input yields the same instance, so identity means "did not change"."""
+
+    declared: ObjectId  # its namespace is empty if the manifest names none
+    api_version: str
+    raw: bytes  # canonical JSON: no stringData, no server-set metadata
+    source: str  # "apps/web.yaml:1", from the repository's root
+    origin: Origin = "file"
+    encrypted: bool = False  # came from a SOPS file, wholly or in part
+    secret: tuple[FieldPath, ...] = ()  # never shown; a Secret's data is secret without being listed
+    placeholders: tuple[FieldPath, ...] = ()  # stand-ins for what needs a cluster or a key
+    volatile: tuple[FieldPath, ...] = ()  # differ between two renders of the same input
+    adopts: bool = True  # false if its name or namespace came from secret() or configmap()
+    chart: ChartRun | None = None  # set on a chart's objects, hooks included, but not on its values Secret
+
+    @property
+    def body(self) -> Json:
+        """A fresh copy."""
+        body: Json = loads(self.raw)
+        return body
+
+    def default_namespace(self, target: str) -> str:
+        return self.declared.namespace or (self.chart.release.partition("/")[0] if self.chart else target)
+
+
+@dataclass(frozen=True, slots=True)
+class Waiting:
+    """A template or Chart that lacks an input. Nothing that came from its file is pruned."""
+
+    id: ObjectId  # as far as it is known
+    source: str
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class NamedReaction:
+    name: str  # "namespace/name"
+    spec: ReactionSpec
+    source: str
+
+
+@dataclass(frozen=True, slots=True)
+class Desired:
+    """A whole revision, rendered."""
+
+    manifests: tuple[Manifest, ...]
+    config: RepoConfig
+    policies: tuple[PolicySpec, ...]  # the default pack, the chosen packs, then the repository's own
+    reactions: tuple[NamedReaction, ...] = ()
+    waiting: tuple[Waiting, ...] = ()
+    warnings: tuple[Problem, ...] = ()
+    data_files: frozenset[str] = frozenset()  # scanned, but passed over for having no apiVersion and no kind
+
+
+class Capabilities(NamedTuple):
+    kube_version: str
+    api_versions: tuple[str, ...]  # "apps/v1" and "apps/v1/Deployment"
+
+
+class Resolver(Protocol):
+    """The cluster as expressions and charts see it, with the Sync's own rights. Safe to call from threads."""
+
+    def settled(self, manifest: Manifest) -> Json | None:
+        """A Secret or ConfigMap from git as it will be after this pass, kept edits included."""
+        ...
+
+    def existing(self, id: ObjectId) -> Json | None:
+        """An object that git does not declare."""
+        ...
+
+    def password(self, id: str, length: int, adopt: tuple[ObjectId, str] | None) -> str:
+        """The Sync's password `id`; `adopt` names a Secret and key whose value to take if there is none yet."""
+        ...
+
+    def is_upgrade(self, release: str) -> bool:
+        """Whether gitsync or Helm has installed this release before."""
+        ...
+
+    def capabilities(self) -> Capabilities: ...
+
+    def lookup(self, path: str, accept: str) -> tuple[int, str, bytes]:
+        """Answer one of Helm's GET requests with status, content type and body.
+
+        A chart's deleted Secret is answered from its base, since this pass restores it.
+        """
+        ...

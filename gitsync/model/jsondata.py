@@ -1,0 +1,36 @@
+"""Plain JSON data: its type, its canonical bytes and exact equality."""
+
+from typing import Any
+
+import orjson
+
+Json = dict[str, Any]
+
+loads = orjson.loads
+
+
+def dumps(value: Any) -> bytes:
+    """Compact UTF-8 with sorted keys, so that equal data gives equal bytes."""
+    return orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
+
+
+def clone(value: Any) -> Any:
+    return orjson.loads(orjson.dumps(value))
+
+
+def same(left: Any, right: Any) -> bool:
+    """Equality that tells `true` from `1`, which Python's does not."""
+    if left != right:
+        return False
+    if isinstance(left, dict | list):
+        return dumps(left) == dumps(right)
+    return isinstance(left, bool) == isinstance(right, bool)
+
+
+def dig(value: Any, *keys: str) -> Any:
+    """The value under nested keys, or None if the way there is not made of maps."""
+    for key in keys:
+        if not isinstance(value, dict):
+            return None
+        value = value.get(key)
+    return value

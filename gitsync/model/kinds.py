@@ -1,0 +1,166 @@
+"""The formats that live in a repository and never reach the cluster: gitsync.yaml, Chart, Reaction and Policy."""
+
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from gitsync.model.schema import Duration, Format, ObjectText, PathText
+
+
+class RepoConfig(Format):
+    """gitsync.yaml."""
+
+    version: str = ""
+    """The release's version. Default: the tag."""
+    url: str = ""
+    """A link to the release."""
+    channels: list[str] = []
+    """The release's channels."""
+    include: list[str] = []
+    """More folders to read, relative to this file."""
+    vars: dict[str, Any] = {}
+    """Values for `vars.NAME` in expressions."""
+    policies: list[str] = []
+    """Built-in packs to switch on, beside `default`."""
+
+
+class Metadata(Format):
+    name: str = Field(min_length=1)
+    namespace: str = ""
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+
+
+class OwnKind(Format):
+    api_version: Literal["gitsync.dev/v1"]
+    metadata: Metadata
+
+
+class ChartSource(Format):
+    path: str = ""
+    """A chart folder in this repository."""
+    repo: str = ""
+    """An https:// chart repository or an oci:// registry path."""
+    name: str = ""
+    """The chart's name in `repo`."""
+    version: str = ""
+    """The chart's version in `repo`."""
+
+    @model_validator(mode="after")
+    def _one_place(self) -> Self:
+        if bool(self.path) == bool(self.repo):
+            raise ValueError("give either path or repo")
+        return self
+
+
+class ChartSpec(Format):
+    source: ChartSource | None = None
+    """Without it, only the values Secret is written."""
+    values_files: list[str] = []
+    """Layers of values, in order."""
+    values: dict[str, Any] = {}
+    """The last layer."""
+    values_merge: dict[str, Any] = {}
+    """jsonmerge strategies by value name."""
+
+
+class Chart(OwnKind):
+    kind: Literal["Chart"]
+    spec: ChartSpec
+
+
+class Trigger(Format):
+    object: ObjectText
+    field: PathText
+
+
+class Wait(Format):
+    object: ObjectText
+    until: str = "true"
+    """CEL over `object`, `old` and `new`."""
+    timeout: Duration = "2m"
+
+
+class ReactionStep(Format):
+    delete: ObjectText | None = None
+    restart: ObjectText | None = None
+    wait: Wait | None = None
+
+    @model_validator(mode="after")
+    def _one_action(self) -> Self:
+        if [self.delete, self.restart, self.wait].count(None) != 2:
+            raise ValueError("a step is exactly one of delete, restart and wait")
+        return self
+
+
+class ReactionSpec(Format):
+    when: Trigger
+    """Fires when this field changes, not when it is first seen."""
+    steps: list[ReactionStep] = Field(min_length=1)
+
+
+class Reaction(OwnKind):
+    kind: Literal["Reaction"]
+    spec: ReactionSpec
+
+
+class Match(Format):
+    """Every part that is given must hold. Names and values may use * and ?."""
+
+    kind: str | list[str] = ""
+    """`Kind` or `Kind.group`, or a list of them."""
+    namespace: str = ""
+    name: str = ""
+    labels: dict[str, str] = {}
+    has: PathText | None = None
+    """A field that git's copy of the object must declare."""
+
+
+class MergeRule(Format):
+    match: Match = Field(default_factory=Match)
+    fields: list[PathText] = []
+    """Default: all."""
+    when: Literal["autoscaled", "injected"] | None = None
+    """Only while an autoscaler targets the object, or while a controller holds the field."""
+    edits: Literal["keep", "revert", "ignore"] | None = None
+    """ignore sets the field at creation, then leaves it to the cluster."""
+    keep_for: Duration | None = None
+    """Revert a kept edit after this long."""
+    conflicts: Literal["hold", "git", "live"] | None = None
+    skip: Literal["honour", "ignore"] | None = None
+    """Whether a live skip mark counts."""
+    format: Literal["auto", "json", "yaml", "lines", "whole"] | None = None
+    """How to merge inside a Secret's or ConfigMap's value."""
+
+
+class Check(Format):
+    name: str
+    match: Match = Field(default_factory=Match)
+    rule: str
+    """CEL over `object` and `encrypted`; true passes."""
+    message: str = ""
+    severity: Literal["deny", "warn"] = "deny"
+
+
+class HealthRule(Format):
+    match: Match = Field(default_factory=Match)
+    healthy: str
+    """CEL over `object`."""
+    failed: str = ""
+    """CEL over `object`."""
+
+
+class PolicySpec(Format):
+    merge: list[MergeRule] = []
+    """Later rules win."""
+    skip_labels: list[str] = []
+    """More skip marks: `KEY` (set to "true") or `KEY=VALUE`."""
+    review_hosts: list[str] = []
+    """Hosts that `review` may fetch from."""
+    checks: list[Check] = []
+    health: list[HealthRule] = []
+
+
+class Policy(OwnKind):
+    kind: Literal["Policy"]
+    spec: PolicySpec

@@ -1,0 +1,77 @@
+"""The labels and annotations that gitsync writes and reads, its peers' included."""
+
+from gitsync.model.ids import SyncId
+from gitsync.model.jsondata import Json, dig
+
+FIELD_MANAGER = "gitsync"
+DEFAULT_NAMESPACE = "gitsync-system"
+
+# Labels, because an annotation bumps a Deployment's generation and is copied to its ReplicaSets.
+SYNC_NAMESPACE = "gitsync.dev/sync-namespace"
+SYNC_NAME = "gitsync.dev/sync-name"
+WRITE_ID = "gitsync.dev/write"
+CONFIG_HASH = "gitsync.dev/config-hash"
+
+Marks = tuple[tuple[str, str], ...]
+
+SKIP: Marks = (("gitsync.dev/skip", "true"),)
+DO_NOT_APPLY: Marks = (
+    ("kustomize.toolkit.fluxcd.io/ssa", "Ignore"),
+    ("configmanagement.gke.io/managed", "disabled"),
+    ("argocd.argoproj.io/hook", "Skip"),
+)
+CREATE_ONCE: Marks = (
+    ("kustomize.toolkit.fluxcd.io/ssa", "IfNotPresent"),
+    ("client.lifecycle.config.k8s.io/mutation", "ignore"),
+)
+PRUNE: Marks = (("gitsync.dev/prune", "true"),)
+NEVER_PRUNE: Marks = (
+    ("gitsync.dev/prune", "false"),
+    ("kustomize.toolkit.fluxcd.io/prune", "disabled"),
+    ("argocd.argoproj.io/sync-options", "Prune=false"),
+    ("helm.sh/resource-policy", "keep"),
+    ("client.lifecycle.config.k8s.io/deletion", "detach"),
+)
+RECREATE: Marks = (("gitsync.dev/recreate", "true"), ("kustomize.toolkit.fluxcd.io/force", "enabled"))
+NO_RESTART: Marks = (("gitsync.dev/restart", "false"), ("reloader.stakater.com/ignore", "true"))
+
+# The field managers of the tools that gitsync takes objects over from.
+PEER_MANAGERS = frozenset(
+    {
+        "kubectl-client-side-apply",
+        "helm",
+        "kustomize-controller",
+        "helm-controller",
+        "argocd-controller",
+        "configsync.gke.io",
+    }
+)
+
+
+def label(body: Json | None, key: str) -> str:
+    return str(dig(body, "metadata", "labels", key) or "")
+
+
+def annotation(body: Json | None, key: str) -> str:
+    return str(dig(body, "metadata", "annotations", key) or "")
+
+
+def listed(body: Json | None, key: str) -> list[str]:
+    """The members of an annotation that holds a comma-separated list."""
+    return [part.strip() for part in annotation(body, key).split(",") if part.strip()]
+
+
+def find_mark(body: Json | None, marks: Marks) -> str:
+    """The first of `marks` that the object bears as a label or an annotation, as `key: value`; else empty."""
+    for section in ("labels", "annotations"):
+        present = dig(body, "metadata", section)
+        for key, value in marks if isinstance(present, dict) else ():
+            if key in present and value.lower() in str(present[key]).lower().replace(" ", "").split(","):
+                return f"{key}: {value}"
+    return ""
+
+
+def manager_of(body: Json | None) -> SyncId | None:
+    """The Sync whose mark the object bears."""
+    name = label(body, SYNC_NAME)
+    return SyncId(label(body, SYNC_NAMESPACE), name) if name else None

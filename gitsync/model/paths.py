@@ -1,0 +1,20 @@
+"""Where gitsync keeps files on this machine."""
+
+import os
+from pathlib import Path
+
+
+def cache_dir(*parts: str) -> Path:
+    """A private folder under the user's cache. Everything in it may be deleted at any time."""
+    root = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gitsync"
+    root.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder = root.joinpath(*parts)
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def bundled(name: str) -> Path:
+    """`policies` or `sample-repo`: inside the package in a wheel, beside it in a checkout."""
+    package = Path(__file__).resolve().parent.parent
+    packaged = package / "_bundled" / name
+    return packaged if packaged.is_dir() else package.parent / name

@@ -1,0 +1,142 @@
+"""The report of a pass, from which every view is drawn. It never holds a secret value."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+from gitsync.model.errors import Problem
+from gitsync.model.ids import ObjectId, SyncId
+from gitsync.model.jsondata import Json
+
+Action = Literal["created", "updated", "unchanged", "deleted", "skipped", "held", "orphaned", "failed"]
+Phase = Literal["Synced", "Progressing", "Conflict", "Failed", "Suspended"]
+Health = Literal["healthy", "progressing", "failed", "unknown"]
+
+WRITES: frozenset[Action] = frozenset({"created", "updated", "deleted"})
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    """One field's three values. None stands for absent, and for all three when redacted."""
+
+    field: str
+    base: Any = None
+    git: Any = None
+    live: Any = None
+    by: str = ""
+    since: str = ""
+    redacted: bool = False
+
+    def to_json(self, *sides: str) -> Json:
+        values = {"redacted": True} if self.redacted else {side: getattr(self, side) for side in sides}
+        return {"field": self.field, "by": self.by, "since": self.since, **values}
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    id: ObjectId
+    action: Action
+    source: str = ""
+    reason: str = ""
+    edits: tuple[Difference, ...] = ()
+    conflicts: tuple[Difference, ...] = ()
+    changes: tuple[Difference, ...] = ()  # what an update writes; `by` is set where it overwrites someone's value
+    decision: bool = False  # held until a person decides, rather than until something happens
+    health: Health = "healthy"
+    health_reason: str = ""
+    inputs: tuple[ObjectId, ...] = ()  # the Secrets and ConfigMaps that a workload uses
+    restarted_by: tuple[ObjectId, ...] = ()
+    frozen: tuple[str, ...] = ()
+
+    def to_json(self) -> Json:
+        optional = {
+            "changes": [change.to_json("git", "live") for change in self.changes],
+            "needsDecision": self.decision,
+            "healthReason": self.health_reason,
+            "inputs": [str(id) for id in self.inputs],
+            "restartedBy": [str(id) for id in self.restarted_by],
+            "frozen": list(self.frozen),
+        }
+        return {
+            "id": str(self.id),
+            "source": self.source,
+            "action": self.action,
+            "reason": self.reason,
+            "health": self.health,
+            "edits": [edit.to_json("git", "live") for edit in self.edits],
+            "conflicts": [conflict.to_json("base", "git", "live") for conflict in self.conflicts],
+            **{key: value for key, value in optional.items() if value},
+        }
+
+    @classmethod
+    def from_json(cls, data: Json) -> Self:
+        return cls(
+            ObjectId.parse(data["id"]),
+            data["action"],
+            data["source"],
+            data["reason"],
+            tuple(Difference(**edit) for edit in data["edits"]),
+            tuple(Difference(**conflict) for conflict in data["conflicts"]),
+            tuple(Difference(**change) for change in data.get("changes", ())),
+            data.get("needsDecision", False),
+            data["health"],
+            data.get("healthReason", ""),
+            tuple(map(ObjectId.parse, data.get("inputs", ()))),
+            tuple(map(ObjectId.parse, data.get("restartedBy", ()))),
+            tuple(data.get("frozen", ())),
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    sync: SyncId
+    commit: str
+    phase: Phase
+    objects: tuple[Entry, ...] = ()
+    errors: tuple[Problem, ...] = ()
+    warnings: tuple[Problem, ...] = ()
+    reactions: tuple[str, ...] = ()  # those that fire or are firing, as "namespace/name"
+    reason: str = ""  # of the errors, as in the Sync's conditions
+
+    @property
+    def exit_status(self) -> int:
+        return {"Failed": 1, "Conflict": 3}.get(self.phase, 0)
+
+    @property
+    def has_changes(self) -> bool:
+        return any(entry.action in WRITES for entry in self.objects)
+
+    def counts(self) -> Counter[str]:
+        """Objects by action, and how many are `edited`, in `conflict` and `progressing`."""
+        counts: Counter[str] = Counter(entry.action for entry in self.objects)
+        counts["edited"] = sum(1 for entry in self.objects if entry.edits)
+        counts["conflict"] = sum(1 for entry in self.objects if entry.decision)
+        counts["progressing"] = sum(1 for entry in self.objects if entry.health == "progressing")
+        return counts
+
+    def to_json(self) -> Json:
+        return {
+            "apiVersion": "gitsync.dev/v1",
+            "name": self.sync.name,
+            "namespace": self.sync.namespace,
+            "commit": self.commit,
+            "phase": self.phase,
+            "reason": self.reason,
+            "objects": [entry.to_json() for entry in self.objects],
+            "reactions": list(self.reactions),
+            "errors": [{"source": p.source, "message": p.message} for p in self.errors],
+            "warnings": [{"source": p.source, "message": p.message} for p in self.warnings],
+        }
+
+    @classmethod
+    def from_json(cls, data: Json) -> Self:
+        return cls(
+            SyncId(data["namespace"], data["name"]),
+            data["commit"],
+            data["phase"],
+            tuple(map(Entry.from_json, data["objects"])),
+            tuple(Problem(**problem) for problem in data["errors"]),
+            tuple(Problem(**problem) for problem in data["warnings"]),
+            tuple(data["reactions"]),
+            data["reason"],
+        )

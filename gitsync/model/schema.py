@@ -1,0 +1,69 @@
+"""The base of our own file formats: camelCase, closed to unknown fields, with errors that people can act on."""
+
+from collections.abc import Callable
+from difflib import get_close_matches
+from typing import Annotated, Any, Self, get_args
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, WithJsonSchema
+from pydantic.alias_generators import to_camel
+
+from gitsync.model.errors import Problem, Refused, UsageError
+from gitsync.model.fields import FieldPath, format_path, parse_path
+from gitsync.model.ids import ObjectId
+from gitsync.model.jsondata import Json
+from gitsync.model.times import DURATION_PATTERN, parse_duration
+
+
+def _parses_with(parse: Callable[[str], object]) -> AfterValidator:
+    def check(text: str) -> str:
+        try:
+            parse(text)
+        except UsageError as error:
+            raise ValueError(str(error)) from None
+        return text
+
+    return AfterValidator(check)
+
+
+Duration = Annotated[str, _parses_with(parse_duration), WithJsonSchema({"type": "string", "pattern": DURATION_PATTERN})]
+PathText = Annotated[str, _parses_with(parse_path)]
+ObjectText = Annotated[str, _parses_with(ObjectId.parse)]
+
+
+class Format(BaseModel):
+    model_config = ConfigDict(
+        alias_generator=to_camel, extra="forbid", frozen=True, defer_build=True, use_attribute_docstrings=True
+    )
+
+    @classmethod
+    def read(cls, data: Any, locate: Callable[[FieldPath], str] = lambda _: "", *, reason: str = "") -> Self:
+        """Validate `data`, or raise Refused with every mistake. `locate` gives a field's `file:line`."""
+        try:
+            return cls.model_validate(data)
+        except ValidationError as error:
+            problems = [Problem(_explain(cls, dict(e)), locate(e["loc"])) for e in error.errors(include_input=False)]
+            raise Refused(problems, reason=reason) from None
+
+    def to_json(self) -> Json:
+        return self.model_dump(by_alias=True, exclude_unset=True, mode="json")
+
+
+def _explain(model: type[BaseModel], error: Json) -> str:
+    field = format_path(error["loc"])
+    if error["type"] == "extra_forbidden":
+        close = get_close_matches(str(error["loc"][-1]), _fields_at(model, error["loc"][:-1]), n=1)
+        return f"unknown field {field}" + (f"; did you mean {close[0]}?" if close else "")
+    if error["type"] == "missing":
+        return f"{field} is required"
+    cause = "should be a map" if error["type"] == "model_type" else error["msg"].removeprefix("Value error, ")
+    return f"{field}: {cause}" if field else cause
+
+
+def _fields_at(annotation: Any, path: FieldPath) -> list[str]:
+    if not (isinstance(annotation, type) and issubclass(annotation, BaseModel)):
+        return [name for inner in get_args(annotation) for name in _fields_at(inner, path)]
+    fields = {to_camel(name): field.annotation for name, field in annotation.model_fields.items()}
+    for position, step in enumerate(path):
+        if step in fields:
+            return _fields_at(fields[str(step)], path[position + 1 :])
+    return list(fields)

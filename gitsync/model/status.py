@@ -1,0 +1,70 @@
+"""The Sync object's status."""
+
+from typing import Literal
+
+from pydantic import ConfigDict
+
+from gitsync.model.report import Phase
+from gitsync.model.schema import Format
+
+
+class _Stored(Format):
+    model_config = ConfigDict(extra="ignore")  # a later release may have written it
+
+
+class Release(_Stored):
+    commit: str
+    """The release's identity."""
+    version: str = ""
+    url: str = ""
+    channels: list[str] = []
+
+
+class HistoryEntry(Release):
+    state: Literal["Completed", "Partial", "Failed"]
+    started_time: str
+    completion_time: str = ""
+    verified: bool = False
+    message: str = ""
+    """The commit's subject line."""
+
+
+class Condition(_Stored):
+    type: str
+    status: str
+    reason: str
+    message: str = ""
+    last_transition_time: str
+    observed_generation: int = 0
+
+
+class Rollback(_Stored):
+    commit: str
+    """The commit that is applied instead of the ref's."""
+    ref_commit: str
+    """Where the ref stood; the rollback ends when it moves."""
+
+
+class SyncStatus(_Stored):
+    phase: Phase | None = None
+    observed_generation: int = 0
+    conditions: list[Condition] = []
+    counts: dict[str, int] = {}
+    """Objects in all, and those edited, skipped, in conflict, held, orphaned, failed and progressing."""
+    skipped: list[str] = []
+    """The first skipped objects."""
+    edited: list[str] = []
+    """The first objects with kept edits."""
+    conflicting: list[str] = []
+    """The first objects that wait for a decision."""
+    desired: Release | None = None
+    """What the ref points to."""
+    applied: Release | None = None
+    healthy: Release | None = None
+    history: list[HistoryEntry] = []
+    """The last 20 releases, newest first."""
+    available_updates: list[str] = []
+    """Newer semver tags."""
+    last_progress_time: str = ""
+    """When the desired, applied or healthy commit last changed."""
+    rollback: Rollback | None = None
