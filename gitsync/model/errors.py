@@ -1,7 +1,9 @@
 """Errors that are shown to people. Their text never holds a secret value."""
 
+import traceback
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import PurePath
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +30,15 @@ class GitsyncError(Exception):
 
     def __str__(self) -> str:
         return "\n".join(map(str, self.problems))
+
+    @staticmethod
+    def unexpected(error: Exception) -> "GitsyncError":
+        """Any other exception, without its text: that could quote a secret."""
+        if isinstance(error, OSError) and error.strerror:
+            return GitsyncError(f"{error.filename}: {error.strerror}" if error.filename else error.strerror)
+        frames = traceback.extract_tb(error.__traceback__)[-3:]
+        where = " < ".join(f"{PurePath(frame.filename).name}:{frame.lineno}" for frame in reversed(frames))
+        return GitsyncError(f"a bug in gitsync: {type(error).__name__} at {where}", reason="InternalError")
 
 
 class Refused(GitsyncError):

@@ -1,0 +1,76 @@
+"""The command line. A command's module is imported only when it runs, so that --help is instant."""
+
+import sys
+from importlib import import_module
+
+import click
+
+from gitsync import __version__
+from gitsync.cli.output import exit_status_of
+
+# name: (module, summary)
+COMMANDS = {
+    "sync": ("sync", "Make the cluster match git, keeping people's edits."),
+    "plan": ("sync", "Show what sync would do."),
+    "run": ("run", "Run the controller."),
+    "status": ("status", "Show whether git is live, and what needs a person."),
+    "history": ("status", "List a Sync's releases."),
+    "ui": ("ui", "Serve the read-only dashboard."),
+    "resolve": ("operate", "End a conflict, or drop a kept edit."),
+    "capture": ("capture", "Write kept edits back into their files."),
+    "render": ("offline", "Print a folder's objects, with no cluster."),
+    "check": ("offline", "Validate a folder, with no cluster."),
+    "diff": ("offline", "Compare two revisions as rendered, with no cluster."),
+    "review": ("review", "Post check and plan on a pull request."),
+    "suspend": ("operate", "Pause a Sync."),
+    "resume": ("operate", "Resume a Sync, and end a rollback."),
+    "rollback": ("operate", "Go back to an earlier commit."),
+    "delete": ("operate", "Delete a Sync, and with --prune its objects."),
+    "values": ("values", "See or edit a chart's live values."),
+    "rotate": ("operate", "Replace a generated password or a frozen chart field."),
+    "install": ("install", "Print the manifests that run gitsync in a cluster."),
+    "tools": ("tools", "Fetch helm, kustomize and sops."),
+    "demo": ("demo", "Try everything on a local control plane."),
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(import_module(f"gitsync.cli.{COMMANDS[cmd_name][0]}"), cmd_name)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in COMMANDS and not args[0].startswith("-") and not ctx.resilient_parsing:
+            from difflib import get_close_matches
+
+            close = get_close_matches(args[0], COMMANDS, n=1)
+            ctx.fail(f"No such command {args[0]!r}." + (f" Did you mean {close[0]}?" if close else ""))
+        return super().resolve_command(ctx, args)
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="gitsync")
+def gitsync() -> None:
+    """Sync a git repository to a Kubernetes cluster, and keep people's edits.
+
+    \b
+    Example:
+      gitsync sync shop --repo https://git.example.com/acme/config.git --path clusters/prod
+    """
+
+
+def main() -> None:
+    """A command returns its exit status, or raises GitsyncError."""
+    arguments = sys.argv[1:]
+    sys.exit(exit_status_of(lambda: gitsync.main(arguments, "gitsync", standalone_mode=False), arguments))

@@ -1,0 +1,120 @@
+"""Options that several commands share."""
+
+import functools
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from gitsync.model.errors import UsageError
+from gitsync.model.ids import SyncId
+from gitsync.model.marks import DEFAULT_NAMESPACE
+from gitsync.model.times import parse_duration
+
+if TYPE_CHECKING:
+    from gitsync.kube.client import Client
+
+Command = Callable[..., Any]
+
+_LABEL = r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?"
+
+
+@dataclass(frozen=True)
+class Cluster:
+    kubeconfig: str | None
+    context: str | None
+    namespace: str
+    trusted_namespace: str
+
+    @functools.cached_property
+    def client(self) -> "Client":
+        from gitsync.kube.client import Client
+
+        return Client.load(self.kubeconfig, self.context)
+
+    def sync_id(self, name: str) -> SyncId:
+        for what, text in (("a Sync's name", name), ("a namespace", self.namespace)):
+            if not re.fullmatch(_LABEL, text):
+                raise UsageError(f"{text!r} cannot be {what}: use at most 63 lower-case letters, digits and dashes")
+        return SyncId(self.namespace, name)
+
+
+class DurationType(click.ParamType[str]):
+    """Stays text; `parse_duration` gives its seconds."""
+
+    name = "duration"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        try:
+            parse_duration(value)
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
+        return str(value)
+
+
+def cluster_options(command: Command) -> Command:
+    """Passes `cluster: Cluster`."""
+
+    @click.option("--kubeconfig", metavar="FILE", help="Default: KUBECONFIG, ~/.kube/config, or the pod's own account.")
+    @click.option("--context", metavar="NAME", help="The kubeconfig context.")
+    @click.option("-n", "--namespace", default=DEFAULT_NAMESPACE, show_default=True, help="Where the Sync lives.")
+    @click.option(
+        "--trusted-namespace",
+        default=DEFAULT_NAMESPACE,
+        show_default=True,
+        help="Syncs elsewhere impersonate a ServiceAccount.",
+    )
+    @functools.wraps(command)
+    def wrapper(
+        kubeconfig: str | None, context: str | None, namespace: str, trusted_namespace: str, **rest: Any
+    ) -> Any:
+        return command(cluster=Cluster(kubeconfig, context, namespace, trusted_namespace), **rest)
+
+    return wrapper
+
+
+def output_option(*more: str) -> Callable[[Command], Command]:
+    """Passes `output: str`: text, json or one of `more`."""
+    formats = click.Choice(["text", *more, "json"])
+    return click.option("-o", "--output", type=formats, default="text", help="The output's format.")
+
+
+_SPEC_OPTIONS: dict[str, dict[str, Any]] = {
+    "--repo": {"metavar": "URL", "help": "An HTTPS or SSH URL, or a local path."},
+    "--ref": {"metavar": "REF", "help": "A branch, tag, commit or semver:RANGE. Default: the remote's HEAD."},
+    "--path": {"metavar": "DIR", "help": "The folder to sync."},
+    "--interval": {"type": DurationType(), "help": "How often the controller polls git. Default: 15s."},
+    "--git-secret": {"metavar": "NAME", "help": "A Secret with git credentials."},
+    "--decryption-secret": {"metavar": "NAME", "help": "A Secret with age keys."},
+    "--chart-secret": {"metavar": "NAME", "help": "A dockerconfigjson Secret for chart sources."},
+    "--verify-secret": {"metavar": "NAME", "help": "A Secret with the keys that must have signed a revision."},
+    "--target-namespace": {"metavar": "NAME", "help": "For objects that name no namespace."},
+    "--service-account-name": {"metavar": "NAME", "help": "The ServiceAccount to impersonate."},
+    "--prune/--no-prune": {"help": "Delete objects that git drops. Default: on."},
+    "--mode": {"type": click.Choice(["apply", "observe"]), "help": "observe reports, and never writes an object."},
+    "--manual/--no-manual": {"help": "Only `sync NAME` and `run NAME` act on it."},
+    "--suspend/--no-suspend": {"help": "Run no passes."},
+    "--depends-on": {"multiple": True, "metavar": "NAME", "help": "A Sync that must be Ready first. Repeatable."},
+}
+
+
+def spec_options(command: Command) -> Command:
+    """Passes `changes: Json`: the fields of the Sync's spec that were given, in camelCase."""
+
+    @functools.wraps(command)
+    def wrapper(**options: Any) -> Any:
+        changes: dict[str, Any] = {}
+        for flag in _SPEC_OPTIONS:
+            first, *rest = words = flag.partition("/")[0].removeprefix("--").split("-")
+            value = options.pop("_".join(words))
+            if value not in (None, ()):
+                listed = [name for part in value for name in part.split(",") if name] if type(value) is tuple else value
+                changes[first + "".join(map(str.title, rest))] = listed
+        return command(changes=changes, **options)
+
+    decorated: Command = wrapper
+    for flag, settings in reversed(_SPEC_OPTIONS.items()):
+        decorated = click.option(flag, default=None, **settings)(decorated)
+    return decorated

@@ -1,0 +1,77 @@
+"""How every command ends: one JSON document under `-o json`, and errors without a traceback."""
+
+import json
+import os
+import re
+import signal
+import sys
+import traceback
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import click
+
+from gitsync.model.errors import GitsyncError, Problem, UsageError
+from gitsync.model.secrecy import without_credentials
+
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_INTERRUPTED = 130
+
+
+def printable(text: str) -> str:
+    """The text with anything that could steer a terminal spelled out."""
+    return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def print_json(document: Any) -> None:
+    import orjson
+
+    click.echo(orjson.dumps(document, option=orjson.OPT_INDENT_2))
+
+
+def note(text: str) -> None:
+    """A line for the person, kept off stdout."""
+    click.echo(printable(text), err=True)
+
+
+def exit_status_of(command: Callable[[], Any], arguments: Sequence[str]) -> int:
+    # Unwinding, rather than dying, is what removes plaintext and releases the Lease.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        status = command()
+        return status if isinstance(status, int) else 0
+    except click.ClickException as error:
+        if not _wants_json(arguments):
+            error.show()
+            return error.exit_code
+        _fail(UsageError(error.format_message()), arguments)
+        return error.exit_code
+    except GitsyncError as error:
+        _fail(error, arguments)
+        return 2 if isinstance(error, UsageError) else 1
+    except (click.Abort, KeyboardInterrupt):
+        _fail(GitsyncError("interrupted", reason="Interrupted"), arguments)
+        return _INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except Exception as error:
+        if os.environ.get("GITSYNC_DEBUG"):
+            traceback.print_exc()
+        _fail(GitsyncError.unexpected(error), arguments)
+        return 1
+
+
+def _wants_json(arguments: Sequence[str]) -> bool:
+    return bool(re.search(r"(^|\0)(-o|--output)[\0=]?json($|\0)", "\0".join(arguments)))
+
+
+def _fail(error: GitsyncError, arguments: Sequence[str]) -> None:
+    problems = [Problem(without_credentials(p.message), p.source) for p in error.problems]
+    if _wants_json(arguments):
+        errors = [{"source": p.source, "message": p.message} for p in problems]
+        document = {"apiVersion": "gitsync.dev/v1", "phase": "Failed", "reason": error.reason, "objects": []}
+        click.echo(json.dumps({**document, "errors": errors, "warnings": []}, indent=2))
+    else:
+        for problem in problems:
+            note(f"error: {problem}")

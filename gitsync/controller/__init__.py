@@ -1,0 +1,1 @@
+"""When to run a pass: the work queue, watches and Leases."""

@@ -1,0 +1,1 @@
+"""Mirrors, refs and signatures. The only importer of GitPython."""

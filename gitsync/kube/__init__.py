@@ -1,0 +1,1 @@
+"""Requests, discovery, schemas and watches. The only importer of kubernetes."""

@@ -1,0 +1,49 @@
+"""What a command asks of a pass, and what comes of it."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from gitsync.model.desired import Manifest
+from gitsync.model.fields import FieldPath
+from gitsync.model.ids import ObjectId
+from gitsync.model.report import Report
+from gitsync.model.status import SyncStatus
+from gitsync.model.sync_object import SyncObject
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """Plain values only, so that it can be handed to a controller."""
+
+    command: Literal["sync", "resolve", "rotate", "rollback", "resume", "delete"] = "sync"
+    allow_prune: bool = False
+    target: str = ""  # resolve: the object; rotate: the password or frozen field; rollback: the commit
+    field: str = ""
+    take: Literal["", "git", "live"] = ""
+    prune: bool = False  # delete: the objects too
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    sync: SyncObject  # with the status that the pass wrote
+    report: Report
+    status_before: SyncStatus
+    report_before: Report | None = None  # of the pass before, also across a restart; quiet entries may be missing
+    again_in: float | None = None  # seconds until a timer needs another pass: keepFor, a wait, a backed-off field
+    seconds: float = 0.0
+    committed: float = 0.0  # when the reported commit was made
+    ran: bool = True  # false if there was nothing to look at, and `report` is the last one
+
+
+@dataclass(frozen=True, slots=True)
+class KeptEdit:
+    """An edit with its real values, for `capture`. Values may be ABSENT."""
+
+    id: ObjectId
+    manifest: Manifest
+    field: FieldPath  # in the object
+    value: Any  # of that whole field, as the cluster holds it: base64 under a Secret's data
+    inner: FieldPath = ()  # within the field, if it holds a file that merges by structure
+    inner_value: Any = None
+    secret: bool = False
+    by: str = ""

@@ -1,0 +1,43 @@
+"""A Sync as the cluster holds it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+from gitsync.model.ids import ObjectId, SyncId
+from gitsync.model.jsondata import Json
+from gitsync.model.spec import SyncSpec
+from gitsync.model.status import SyncStatus
+
+SYNC = ("gitsync.dev", "Sync")
+API_VERSION = "gitsync.dev/v1"
+
+
+@dataclass(frozen=True)
+class SyncObject:
+    body: Json
+
+    @classmethod
+    def new(cls, id: SyncId, spec: Json) -> Self:
+        return cls({"apiVersion": API_VERSION, "kind": "Sync", "metadata": id._asdict(), "spec": spec})
+
+    @property
+    def id(self) -> SyncId:
+        return SyncId(self.body["metadata"]["namespace"], self.body["metadata"]["name"])
+
+    @property
+    def object_id(self) -> ObjectId:
+        return ObjectId(*SYNC, *self.id)
+
+    @property
+    def generation(self) -> int:
+        return int(self.body["metadata"].get("generation", 0))
+
+    @cached_property
+    def spec(self) -> SyncSpec:
+        """Raises Refused if it is invalid."""
+        return SyncSpec.read(self.body.get("spec"), lambda _: f"Sync {self.id}", reason="InvalidSpec")
+
+    @cached_property
+    def status(self) -> SyncStatus:
+        return SyncStatus.read(self.body.get("status") or {})

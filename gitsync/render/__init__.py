@@ -1,0 +1,1 @@
+"""Files to objects: YAML, SOPS, kustomize, expressions and charts. It never talks to the cluster."""

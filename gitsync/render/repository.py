@@ -1,0 +1,48 @@
+"""A revision as its files state it, before anything that needs live values is evaluated."""
+
+from dataclasses import dataclass, field
+
+from gitsync.model.desired import Manifest, NamedReaction
+from gitsync.model.errors import Problem
+from gitsync.model.ids import SyncId
+from gitsync.model.kinds import Chart, PolicySpec, RepoConfig
+from gitsync.model.marks import DEFAULT_NAMESPACE
+from gitsync.model.revision import Tree
+
+PLACEHOLDER_SYNC = SyncId(DEFAULT_NAMESPACE, "sync")
+
+
+@dataclass(frozen=True, slots=True)
+class RenderOptions:
+    sync: SyncId = PLACEHOLDER_SYNC
+    path: str = ""
+    target_namespace: str = "default"
+    trusted: bool = True  # may use this process's own keys and logins, and remote kustomize bases
+    age_keys: tuple[str, ...] = field(default=(), repr=False)
+    chart_logins: bytes = field(default=b"", repr=False)  # a dockerconfigjson
+    decrypt: bool = True  # false: encrypted values become placeholders
+    hosts: frozenset[str] | None = None  # the only hosts that may be fetched from; None allows any
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class ChartUnit:
+    chart: Chart
+    file: str
+    source: str
+    encrypted: bool = False
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Repository:
+    """Parts whose files did not change are the same instances as in the read before."""
+
+    tree: Tree
+    options: RenderOptions
+    config: RepoConfig
+    policies: tuple[PolicySpec, ...]  # the default pack, the chosen packs, then the repository's own
+    manifests: tuple[Manifest, ...]  # final as they are
+    templates: tuple[Manifest, ...] = ()  # annotated gitsync.dev/template; not evaluated, stringData not yet converted
+    charts: tuple[ChartUnit, ...] = ()
+    reactions: tuple[NamedReaction, ...] = ()
+    warnings: tuple[Problem, ...] = ()
+    data_files: frozenset[str] = frozenset()

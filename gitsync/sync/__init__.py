@@ -1,0 +1,1 @@
+"""One pass: plan, apply, prune, restarts, Reactions, health and state."""
