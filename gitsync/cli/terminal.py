@@ -1,0 +1,113 @@
+"""Lines for a terminal or a pipe. Every piece of text is made harmless here, before it gets its colour."""
+
+import os
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import click
+
+from gitsync.cli.output import printable
+from gitsync.model.marks import DEFAULT_NAMESPACE
+from gitsync.views.commands import Choice
+
+Span = str | tuple[str, str]  # text, or text and the name of its style
+
+_STYLES: dict[str, dict[str, Any]] = {
+    "good": {"fg": "green"},
+    "busy": {"fg": "cyan"},
+    "warn": {"fg": "yellow"},
+    "bad": {"fg": "red"},
+    "quiet": {"dim": True},
+    "strong": {"bold": True},
+}
+_PIPE_SIZE = (120, 24)
+_GAP = "   "
+
+
+def has_colour() -> bool:
+    return sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def cluster_flags() -> tuple[str, ...]:
+    """The options with which the running command chose its cluster."""
+    context = click.get_current_context(silent=True)
+    given = context.params if context else {}
+    defaults = {"kubeconfig": None, "context": None, "trusted_namespace": DEFAULT_NAMESPACE}
+    chosen = [name for name, default in defaults.items() if given.get(name) not in (None, default)]
+    return tuple(word for name in chosen for word in ("--" + name.replace("_", "-"), given[name]))
+
+
+class Page:
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+        self.width = shutil.get_terminal_size(_PIPE_SIZE).columns
+        self._colour = has_colour()
+        self._wraps = sys.stdout.isatty()  # in a pipe, a message stays on one line for grep
+
+    def line(self, *spans: Span, indent: int = 0) -> None:
+        self.lines.append((" " * indent + "".join(map(self._paint, spans))).rstrip(" "))
+
+    def gap(self) -> None:
+        if self.lines and self.lines[-1]:
+            self.lines.append("")
+
+    def heading(self, text: str, style: str = "") -> None:
+        self.gap()
+        self.line((text, f"strong {style}"))
+
+    def prose(self, text: str, style: str = "", indent: int = 0) -> None:
+        for paragraph in map(_harmless, text.split("\n") if text else ()):
+            room = max(self.width - indent, 20)
+            wrapped = textwrap.wrap(paragraph, room, break_long_words=False, break_on_hyphens=False)
+            for line in wrapped if self._wraps else [paragraph]:
+                self.line((line, style), indent=indent)
+
+    def choices(self, choices: Sequence[Choice], indent: int = 0) -> None:
+        """A command is never wrapped, so that it can be copied."""
+        rows: list[list[Span]] = [[(f"{label}:", "quiet"), (command, "busy")] for label, command in choices]
+        if not self._wraps or self.fits(rows, indent):
+            self.table(rows, indent)
+            return
+        for label, command in rows:
+            self.line(label, indent=indent)
+            self.line(command, indent=indent + 2)
+
+    def fits(self, rows: Sequence[Sequence[Span]], indent: int = 0) -> bool:
+        widths = _column_widths(rows)
+        return indent + sum(widths) + len(_GAP) * (len(widths) - 1) <= self.width
+
+    def table(self, rows: Sequence[Sequence[Span]], indent: int = 0) -> None:
+        widths = _column_widths(rows)
+        for row in rows:
+            padding = [" " * (width - _width(cell)) + _GAP for cell, width in zip(row, widths, strict=True)]
+            self.line(*(span for pair in zip(row, padding, strict=True) for span in pair), indent=indent)
+
+    def print(self) -> None:
+        encoding = sys.stdout.encoding or "utf-8"
+        click.echo("\n".join(self.lines).encode(encoding, "replace").decode(encoding))
+
+    def _paint(self, span: Span) -> str:
+        text, style = (span, "") if isinstance(span, str) else span
+        if not (self._colour and text and style):
+            return _harmless(text)
+        return click.style(_harmless(text), **{k: v for name in style.split() for k, v in _STYLES[name].items()})
+
+
+def _harmless(text: str) -> str:
+    return printable(text).replace("\n", "\\n").replace("\t", "    ")
+
+
+def _width(span: Span) -> int:
+    text = _harmless(span if isinstance(span, str) else span[0])
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def _column_widths(rows: Iterable[Sequence[Span]]) -> list[int]:
+    return [max(map(_width, column)) for column in zip(*rows, strict=True)]

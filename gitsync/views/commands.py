@@ -1,0 +1,51 @@
+"""The command that a person types next, quoted for a POSIX shell."""
+
+import shlex
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from gitsync.model.ids import SyncId
+from gitsync.model.marks import DEFAULT_NAMESPACE
+from gitsync.model.report import Difference, Entry
+
+
+class Choice(NamedTuple):
+    label: str
+    command: str
+
+
+def waits_for_allow_prune(entry: Entry) -> bool:
+    return entry.decision and not entry.conflicts and "--allow-prune" in entry.reason
+
+
+@dataclass(frozen=True)
+class Commands:
+    sync: SyncId
+    cluster_flags: tuple[str, ...] = ()  # without them a pasted command could act on another cluster
+
+    def line(self, verb: str, *arguments: str) -> str:
+        namespace = () if self.sync.namespace == DEFAULT_NAMESPACE else ("-n", self.sync.namespace)
+        return shlex.join(["gitsync", verb, self.sync.name, *arguments, *namespace, *self.cluster_flags])
+
+    def for_conflict(self, entry: Entry, conflict: Difference) -> list[Choice]:
+        return [
+            Choice("Take git's", self._resolve(entry, "git", conflict)),
+            Choice("Keep live", self._resolve(entry, "live", conflict)),
+        ]
+
+    def for_edit(self, entry: Entry, edit: Difference | None = None) -> list[Choice]:
+        return [
+            Choice("Save to git", self.line("capture", str(entry.id))),
+            Choice("Drop the edit", self._resolve(entry, "git", edit)),
+        ]
+
+    def for_deletion(self, entry: Entry) -> list[Choice]:
+        if waits_for_allow_prune(entry):
+            return [Choice("Allow the deletions", self.line("sync", "--allow-prune"))]
+        return [Choice("Delete it", self._resolve(entry, "git")), Choice("Let it stay", self._resolve(entry, "live"))]
+
+    def _resolve(self, entry: Entry, take: str, difference: Difference | None = None) -> str:
+        # Naming the field keeps the command from touching the object's other edits and conflicts.
+        has_others = len(entry.conflicts) + len(entry.edits) > 1
+        field = ("--field", difference.field) if difference and difference.field and has_others else ()
+        return self.line("resolve", str(entry.id), *field, "--take", take)

@@ -1,0 +1,62 @@
+"""How a Sync stands, from the object alone. Only what is known to be current is ever `good`."""
+
+from typing import Literal, NamedTuple
+
+from gitsync.model.errors import GitsyncError
+from gitsync.model.report import Phase
+from gitsync.model.status import SyncStatus
+from gitsync.model.sync_object import SyncObject
+from gitsync.views.words import counted, short_commit
+
+Tone = Literal["bad", "warn", "busy", "quiet", "good"]
+
+PHASE_TONES: dict[Phase, Tone] = {
+    "Failed": "bad",
+    "Conflict": "warn",
+    "Progressing": "busy",
+    "Suspended": "quiet",
+    "Synced": "good",
+}
+
+
+class Standing(NamedTuple):
+    label: str
+    tone: Tone
+    explanation: str = ""
+
+    @property
+    def needs_a_person(self) -> bool:
+        return self.tone in ("bad", "warn")
+
+
+def readable_status(sync: SyncObject) -> SyncStatus:
+    """An empty status in place of one that cannot be read, so that one Sync does not hide the others."""
+    try:
+        return sync.status
+    except GitsyncError:
+        return SyncStatus()
+
+
+def ready_message(status: SyncStatus) -> str:
+    return next((condition.message for condition in status.conditions if condition.type == "Ready"), "")
+
+
+def standing_of(sync: SyncObject) -> Standing:
+    try:
+        status, spec = sync.status, sync.spec
+    except GitsyncError as error:
+        return Standing("Invalid", "bad", str(error))
+    if spec.suspend:
+        return Standing("Suspended", "quiet", "No passes run until it is resumed.")
+    if status.phase is None:
+        return Standing("Pending", "busy", "No pass has run yet. Is a controller running?")
+    if status.observed_generation < sync.generation:
+        return Standing("Pending", "busy", f"Its spec changed after the last pass, which ended as {status.phase}.")
+    if status.phase != "Synced":
+        return Standing(status.phase, PHASE_TONES[status.phase], ready_message(status))
+    if status.rollback:
+        commit = short_commit(status.rollback.commit)
+        return Standing("Rolled back", "busy", f"It stays at {commit} until the ref moves or it is resumed.")
+    if spec.mode == "observe" and (held := status.counts.get("held", 0)):
+        return Standing("Observing", "busy", f"{counted(held, 'object')} would be written, but the mode is observe.")
+    return Standing("Synced", "good")

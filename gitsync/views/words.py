@@ -1,0 +1,48 @@
+"""Small phrases that every view spells the same way."""
+
+import time
+
+from gitsync.model.report import Difference
+from gitsync.model.status import Release
+from gitsync.model.times import parse_timestamp
+
+_UNITS = (("d", 86400), ("h", 3600), ("m", 60))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def short_commit(commit: str) -> str:
+    return commit[:7]
+
+
+def release_name(release: Release | None) -> str:
+    if release is None:
+        return "-"
+    commit = short_commit(release.commit)
+    return f"{clipped(release.version, 40)} ({commit})" if release.version else commit
+
+
+def clipped(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def duration(seconds: float) -> str:
+    """In the largest unit of which there are at least two, as kubectl shows an age."""
+    for unit, size in _UNITS:
+        if seconds >= 2 * size:
+            return f"{seconds // size:.0f}{unit}"
+    return f"{max(seconds, 0):.0f}s"
+
+
+def ago(timestamp: str) -> str:
+    """`5m ago`; empty if there is no such time."""
+    try:
+        return f"{duration(time.time() - parse_timestamp(timestamp))} ago"
+    except ValueError:
+        return ""
+
+
+def who_and_when(difference: Difference) -> str:
+    return " ".join(filter(None, [difference.by and f"by {difference.by}", ago(difference.since)]))
