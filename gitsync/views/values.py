@@ -1,10 +1,10 @@
 """A field's values as text of bounded size, in a form that shows how they differ."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import unified_diff
-from itertools import islice
-from os.path import commonprefix
+from itertools import islice, takewhile
 from typing import Any
 
 from gitsync.model.report import Difference
@@ -37,7 +37,7 @@ class Comparison:
         present = [text for text in self.texts.values() if text != ABSENT]
         start = 0
         if len(present) > 1 and max(map(len, present)) > length:
-            start = max(len(commonprefix(present)) - length // 4, 0)
+            start = max(_shared_start(*present) - length // 4, 0)
         return {
             side: clipped("…" + text[start:] if start and text != ABSENT else text, length)
             for side, text in self.texts.items()
@@ -46,9 +46,9 @@ class Comparison:
     def diff(self, old: str, new: str, most: int) -> list[str]:
         """At most `most` lines that start with `+`, `-`, a space, or `…` where some are left out."""
         before, after = ([] if self.texts[side] == ABSENT else self.texts[side].split("\n") for side in (old, new))
-        if before[-1:] != after[-1:] and not (before and after):
+        if not (before and after) or before[-1] == after[-1]:
             before, after = _without_final_blank(before), _without_final_blank(after)
-        shared = max(len(commonprefix([before, after])) - 2, 0)
+        shared = max(_shared_start(before, after) - 2, 0)
         compared = slice(shared, shared + _LINES_COMPARED)
         hunks = islice(unified_diff(before[compared], after[compared], n=2, lineterm=""), 3, None)
         lines = ["…" if line.startswith("@@") else clipped(line, _LONGEST_LINE) for line in hunks]
@@ -57,6 +57,10 @@ class Comparison:
         if max(len(before), len(after)) > compared.stop:
             lines.append("… the rest is not compared")
         return lines
+
+
+def _shared_start(*sequences: Sequence[str]) -> int:
+    return sum(1 for _ in takewhile(lambda column: len(set(column)) == 1, zip(*sequences, strict=False)))
 
 
 def _without_final_blank(lines: list[str]) -> list[str]:
