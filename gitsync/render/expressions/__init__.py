@@ -1,0 +1,1 @@
+"""`${{ }}` expressions: finding them, running them within limits, and filling objects with their results."""
