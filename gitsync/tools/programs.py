@@ -35,8 +35,7 @@ PROGRAMS = {
     "helm3": Program("kubernetes-helm", "3.19.0", "helm"),
     "helm4": Program("kubernetes-helm", "4.2.0", "helm"),
     "gitea": Program("gitea", "1.25.5", "gitea"),
-    "prometheus": Program("prometheus", "2.34.0", "prometheus"),
-    "promtool": Program("prometheus", "2.34.0", "promtool"),
+    "prometheus": Program("prometheus", "2.34.0", "prometheus"),  # the package has no promtool
     "sshd": Program("openssh", "10.5p1", "sshd"),
 }
 

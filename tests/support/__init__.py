@@ -1,0 +1,1 @@
+"""Helpers that tests share. The fixtures that hand them out are in tests/conftest.py."""
