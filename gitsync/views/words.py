@@ -1,5 +1,6 @@
 """Small phrases that every view spells the same way."""
 
+import re
 import time
 
 from gitsync.model.report import Difference
@@ -7,6 +8,7 @@ from gitsync.model.status import Release
 from gitsync.model.times import parse_timestamp
 
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60))
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 def counted(number: int, noun: str) -> str:
@@ -26,6 +28,11 @@ def release_name(release: Release | None) -> str:
 
 def clipped(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def one_line(text: str) -> str:
+    """The text with line breaks, terminal controls and direction overrides spelled out."""
+    return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def duration(seconds: float) -> str:
