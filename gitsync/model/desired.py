@@ -96,8 +96,12 @@ class Resolver(Protocol):
         """The Sync's password `id`; `adopt` names a Secret and key whose value to take if there is none yet."""
         ...
 
-    def is_upgrade(self, release: str) -> bool:
-        """Whether gitsync or Helm has installed this release before."""
+    def is_upgrade(self, release: str, inputs: str) -> bool:
+        """Whether Helm installed this release, or gitsync has applied it with other `inputs` (see ChartRun).
+
+        A fresh install stays an install until its inputs change. So the answer for the applied inputs never flips,
+        and a chart that renders differently on upgrade gives the same objects in every pass and every process.
+        """
         ...
 
     def capabilities(self) -> Capabilities: ...
