@@ -16,9 +16,10 @@ if TYPE_CHECKING:
 LONGEST_EXPRESSION = 10_000
 MOST_CALLS = 250
 
-# Without these functions, the work is at most the input's size for each token. The rest runs in a process of its own.
-_LINEAR = frozenset(
-    ["has", "size", "contains", "startsWith", "endsWith", "lowerAscii", "upperAscii", "trim", "substring", "orValue", "hasValue", "in", "int", "uint", "double", "string", "bool", "bytes", "dyn", "type", "b64enc", "b64dec", "toJson", "dockerconfig", "file", "secret", "configmap", "password"]
+# With only these functions, the work is at most the input's size for each token. The rest runs in a process of its own.
+_LINEAR = re.compile(
+    "has|size|contains|startsWith|endsWith|lowerAscii|upperAscii|trim|substring|orValue|hasValue|in|int|uint|double"
+    "|string|bool|bytes|dyn|type|b64enc|b64dec|toJson|dockerconfig|file|secret|configmap|password"
 )
 _MOST_LINEAR_WORK = 8 * 1024 * 1024
 
@@ -29,6 +30,10 @@ class ExpressionError(GitsyncError):
     """The expression itself failed. The message holds none of its values."""
 
     reason = "RenderFailed"
+
+
+class Runaway(ExpressionError):
+    """The expression was stopped at a limit."""
 
 
 def evaluate(expression: str, variables: Mapping[str, Any], outside: Outside | None = None) -> Any:
@@ -44,13 +49,13 @@ def evaluate(expression: str, variables: Mapping[str, Any], outside: Outside | N
         run = engine.run if tokens and tokens * size <= _MOST_LINEAR_WORK else _worker().run
         result = run(engine.Job(expression, dict(variables), answers if outside else None))
         if result.error:
-            raise ExpressionError(result.error)
+            raise (Runaway if result.runaway else ExpressionError)(result.error)
         if result.needs is None or outside is None:
             return result.value
         answer = outside(result.needs[0], orjson.loads(result.needs[1]))
-        answers[result.needs] = engine.text_or_bytes(answer) if isinstance(answer, bytes) else answer
+        answers[result.needs] = engine.from_bytes(answer) if isinstance(answer, bytes) else answer
         size += len(answer) if isinstance(answer, bytes) else _size(answer)
-    raise ExpressionError(f"it reads more than {MOST_CALLS} files, keys and passwords")
+    raise Runaway(f"it reads more than {MOST_CALLS} files, keys and passwords")
 
 
 def compile_error(expression: str, names: Iterable[str], *, outside: bool = False) -> str:
@@ -70,7 +75,7 @@ def _linear_tokens(expression: str) -> int:
     code = code_only(expression)
     called = re.findall(r"(?<!\w)(\w++)\s*+\(", code)
     # Each nested toJson doubles the backslashes of the one within.
-    linear = _LINEAR.issuperset(called) and called.count("toJson") <= 2
+    linear = all(map(_LINEAR.fullmatch, called)) and called.count("toJson") + called.count("dockerconfig") <= 2
     return len(re.findall(r"\w+", code)) + 1 if linear else 0
 
 

@@ -5,6 +5,7 @@ job that lacks one ends by asking for it. So no cluster request or second evalua
 """
 
 import base64
+import contextlib
 import datetime
 import json
 import math
@@ -34,6 +35,7 @@ class Result(NamedTuple):
     value: Any = None
     error: str = ""  # never holds a value
     needs: Call | None = None
+    runaway: bool = False
 
 
 class _Unfit(Exception):
@@ -42,6 +44,7 @@ class _Unfit(Exception):
 
 _OURS = "gitsync: "
 _TOO_BIG = f"the result is larger than {limits.FILE_BYTES >> 20} MiB"
+_BINARY = b"\xffbinary:"
 _LOOP_WITH_ORDER = re.compile(r"\.\s*(?:map|filter)\s*\(")
 
 _lock = threading.Lock()
@@ -152,12 +155,16 @@ def _in_order(items: list[Any] | dict[Any, Any]) -> list[Any]:
 
 
 def _b64enc(value: str | bytearray) -> str:
+    if isinstance(value, bytearray) and _BINARY in value:
+        if not (whole := re.fullmatch(_BINARY + rb"([\w+/=]*)\xff", value)):
+            raise _Unfit(f"{_OURS}binary data can only be passed whole to b64enc")
+        return whole[1].decode()
     return _bounded(base64.b64encode(value.encode() if isinstance(value, str) else value).decode())
 
 
 def _b64dec(text: str) -> str | bytes:
     try:
-        return text_or_bytes(base64.b64decode(text, validate=True))
+        return from_bytes(base64.b64decode(text, validate=True))
     except ValueError:
         raise _Unfit(f"{_OURS}the argument of b64dec is not base64") from None
 
@@ -190,12 +197,12 @@ def _bounded(text: str) -> str:
     return text
 
 
-def text_or_bytes(data: bytes) -> str | bytes:
-    """Text if it is text. The library cuts a string short at a NUL, so that counts as binary."""
-    try:
-        return data if b"\0" in data else data.decode()
-    except UnicodeDecodeError:
-        return data
+def from_bytes(data: bytes) -> str | bytes:
+    """Text if it is text. The library cuts what it is given at a NUL, so binary data goes in wrapped for b64enc."""
+    with contextlib.suppress(UnicodeDecodeError):
+        if b"\0" not in data:
+            return data.decode()
+    return _BINARY + base64.b64encode(data) + b"\xff"
 
 
 def _as_data(value: Any) -> Any:
@@ -219,9 +226,10 @@ def _as_data(value: Any) -> Any:
 
 def _as_scalar(value: Any) -> Any:
     if isinstance(value, bytearray):
-        value = text_or_bytes(bytes(value))
-        if isinstance(value, bytes):
-            raise _Unfit(f"{_OURS}the value is binary; pass it through b64enc and put it under data or binaryData")
+        try:
+            return value.decode()
+        except UnicodeDecodeError:
+            raise _Unfit(f"{_OURS}the value is binary; pass it to b64enc, under data or binaryData") from None
     if isinstance(value, datetime.datetime):
         return value.isoformat().replace("+00:00", "Z")
     if isinstance(value, datetime.timedelta):
@@ -237,11 +245,12 @@ def _without_values(message: str, expression: str) -> str:
     if message.startswith(_OURS):
         return message.removeprefix(_OURS)
     if missing := re.fullmatch(r'Key not found in map : "?(.*?)"?', message, re.DOTALL):
-        return f"no such key: {missing[1]}" if missing[1] in re.findall(r"[\w./-]+", expression) else "no such key"
+        written = re.search(rf"""[.?'"]{re.escape(missing[1][:500])}(?!\w)""", expression)
+        return f"no such key: {missing[1]}" if written else "no such key"
     if overload := re.fullmatch(r"No matching overloads found : ([\w@<>=!+*/%\[\]-]+\([\w<>., ]*\))", message):
         return f"wrong types for {overload[1]}"
     if message.startswith("Iteration budget"):
         return "it loops more than 10,000 times"
     if message.startswith("Unimplemented type"):
         return "the value cannot be written as JSON; end an optional with .orValue(...)"
-    return re.split(r"[^A-Za-z_ ]", message, maxsplit=1)[0].strip().lower() or "it failed"
+    return re.split(r"[^A-Za-z_. ]", message, maxsplit=1)[0].strip().lower() or "it failed"

@@ -37,7 +37,7 @@ class Worker:
                 result: Result = pickle.load(self._child.stdout)
             except (EOFError, OSError, pickle.UnpicklingError):
                 self._stop()
-                return Result(error=f"it needs more than {CPU_SECONDS} s or {MEMORY_BYTES >> 20} MiB")
+                return Result(error=f"it needs more than {CPU_SECONDS} s or {MEMORY_BYTES >> 20} MiB", runaway=True)
             except BaseException:
                 self._stop()  # its late answer must not be taken for the next job's
                 raise
