@@ -1,0 +1,3 @@
+extraEnv:
+  - {name: TZ, value: UTC}
+  - {name: LOG_FORMAT, value: text}
