@@ -1,0 +1,155 @@
+"""Running git: one short-lived process per call, so that threads share nothing and nothing is left running."""
+
+import atexit
+import os
+import selectors
+import signal
+import subprocess
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from gitsync.model.errors import GitsyncError
+
+_OUTPUT_BYTES = 256 * 1024 * 1024
+_STDERR_BYTES = 16 * 1024
+_CHUNK = 256 * 1024
+_DEADLINE_IN_SILENCES = 15
+_KEPT_VARIABLES = ("PATH", "TMPDIR", "LD_LIBRARY_PATH", "GIT_EXEC_PATH")
+
+_running: set[subprocess.Popen[bytes]] = set()
+
+
+class Result(NamedTuple):
+    status: int
+    stdout: bytes
+    stderr: str
+
+
+def patience() -> float:
+    """How many seconds git may stay silent."""
+    with suppress(ValueError):
+        if 0 < (seconds := float(os.environ.get("GITSYNC_GIT_TIMEOUT", ""))) < 86400:
+            return seconds
+    return 60
+
+
+def bare_environment() -> dict[str, str]:
+    """An environment in which git finds no configuration, netrc, agent or key of this machine."""
+    kept = {name: os.environ[name] for name in _KEPT_VARIABLES if name in os.environ}
+    return {**kept, "HOME": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_GLOBAL": os.devnull}
+
+
+def user_environment() -> dict[str, str]:
+    """This process's environment, less what a git hook sets to point at its own repository, and tracing."""
+    connecting = ("GIT_SSH", "GIT_SSL_", "GIT_CONFIG_", "GIT_PROXY_", "GIT_HTTP_", "GIT_EXEC_PATH", "GIT_CEILING_")
+    return {
+        name: value for name, value in os.environ.items() if not name.startswith("GIT_") or name.startswith(connecting)
+    }
+
+
+def configured(environment: Mapping[str, str], settings: Sequence[tuple[str, str]]) -> dict[str, str]:
+    """The environment with more git settings, which stay off the command line and the disk."""
+    count = environment.get("GIT_CONFIG_COUNT", "")
+    first = int(count) if count.isdecimal() else 0
+    result = {**environment, "GIT_CONFIG_COUNT": str(first + len(settings))}
+    for number, (key, value) in enumerate(settings, first):
+        result[f"GIT_CONFIG_KEY_{number}"], result[f"GIT_CONFIG_VALUE_{number}"] = key, value
+    return result
+
+
+def run_git(
+    arguments: Sequence[str],
+    environment: Mapping[str, str],
+    *,
+    stdin: bytes = b"",
+    cwd: Path | None = None,
+    silence: float | None = None,
+    limit: int = _OUTPUT_BYTES,
+) -> Result:
+    """Run git in exactly `environment`. Its process group is ended if it goes silent, overruns or says too much."""
+    handle = _start(arguments, {**environment, "LC_ALL": "C", "GIT_NO_REPLACE_OBJECTS": "1"}, cwd)
+    process: subprocess.Popen[bytes] = handle.proc
+    _running.add(process)
+    seconds = silence or max(patience(), 60)
+    try:
+        stdout, stderr = _exchange(process, stdin, seconds, limit)
+        return Result(process.wait(seconds), stdout, stderr.decode(errors="replace"))
+    except subprocess.TimeoutExpired as error:
+        message = f"git {arguments[0]} timed out after {error.timeout:g}s; GITSYNC_GIT_TIMEOUT gives it longer"
+        raise GitsyncError(message, reason="GitUnreachable") from None
+    finally:
+        _end(process)
+        _running.discard(process)
+        for pipe in (process.stdin, process.stdout, process.stderr):
+            if pipe:
+                pipe.close()
+
+
+def _start(arguments: Sequence[str], environment: Mapping[str, str], cwd: Path | None) -> Any:
+    try:
+        from git.cmd import Git
+    except ImportError:
+        raise GitsyncError("git is not on the PATH; install it", reason="GitUnreachable") from None
+
+    # GitPython can only add to this process's environment, so env(1) takes the rest away.
+    unset = [word for name in list(os.environ) if name and name not in environment for word in ("-u", name)]
+    execute: Any = Git(cwd or "/").execute
+    return execute(
+        ["env", *unset, Git.GIT_PYTHON_GIT_EXECUTABLE, *arguments],
+        env=environment,
+        istream=subprocess.PIPE,
+        as_process=True,
+        start_new_session=True,  # a group to kill, and no terminal to prompt on
+    )
+
+
+def _exchange(process: subprocess.Popen[bytes], stdin: bytes, silence: float, limit: int) -> tuple[bytes, bytes]:
+    assert process.stdin and process.stdout and process.stderr
+    stdout, stderr, unsent = bytearray(), bytearray(), memoryview(stdin)
+    deadline = time.monotonic() + silence * _DEADLINE_IN_SILENCES
+    os.set_blocking(process.stdin.fileno(), False)
+    with selectors.PollSelector() as selector:
+        selector.register(process.stdin, selectors.EVENT_WRITE)
+        selector.register(process.stdout, selectors.EVENT_READ, stdout)
+        selector.register(process.stderr, selectors.EVENT_READ, stderr)
+        while selector.get_map():
+            ready = selector.select(silence)
+            if not ready or time.monotonic() > deadline:
+                raise subprocess.TimeoutExpired("git", silence * _DEADLINE_IN_SILENCES if ready else silence)
+            for key, _ in ready:
+                if key.fileobj is process.stdin:
+                    try:
+                        unsent = unsent[os.write(key.fd, unsent[:_CHUNK]) :]
+                    except BrokenPipeError:
+                        unsent = unsent[:0]
+                    if not unsent:
+                        selector.unregister(process.stdin)
+                        process.stdin.close()
+                elif chunk := os.read(key.fd, _CHUNK):
+                    key.data.extend(chunk)
+                else:
+                    selector.unregister(key.fileobj)
+            del stderr[:-_STDERR_BYTES]
+            if len(stdout) > limit:
+                raise GitsyncError(f"the repository is too large: git gave over {limit >> 20} MiB for one question")
+    return bytes(stdout), bytes(stderr)
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    if process.returncode is not None:
+        return
+    with suppress(ProcessLookupError, PermissionError, subprocess.TimeoutExpired):
+        os.killpg(process.pid, signal.SIGTERM)  # lets git remove its lock files
+        process.wait(1)
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+
+
+@atexit.register
+def _end_all() -> None:
+    for process in list(_running):
+        _end(process)

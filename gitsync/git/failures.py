@@ -1,0 +1,56 @@
+"""Reading git's complaints: whose fault is it, and what is the remedy?"""
+
+import re
+
+_NOISE = re.compile(
+    r"^(remote: )?(\w+ (objects|deltas)|Total \d|Delta compression|Checking connectivity)|^(From|To|hint:|@@@) ?"
+    r"|^ [ *+t=-] |^$|^Please make sure you have|^and the repository exists|^fatal: Could not read from remote"
+)
+_DENIED = "GitAuthFailed"
+_DOWN = "GitUnreachable"
+_REMOTE_FAULTS = [
+    (r"Host key verification failed", _DENIED, "put the server's key in gitSecret's known_hosts"),
+    (r"Permission denied \(|Load key ", _DENIED, "check gitSecret's identity, which must have no passphrase"),
+    (
+        r"Authentication failed|could not read (Username|Password)|returned error: 40[13]|HTTP 40[13]|Access denied",
+        _DENIED,
+        "check gitSecret's username and password, or its token",
+    ),
+    (r"certificate|CAfile|CA cert", _DOWN, "if the server has its own CA, put that in gitSecret's ca.crt"),
+    (r"dubious ownership", _DOWN, "allow it with git's safe.directory setting"),
+    (
+        r"does not appear to be a git repo|repository .*not found|repository .*does not exist|not a git repository\?",
+        _DOWN,
+        "check that repo names the repository's root, and that the credentials may see it",
+    ),
+    (r"couldn't find remote ref|not our ref|unadvertised object", "RefNotFound", ""),
+    (
+        r"unable to access|Could not read from remote|unable to connect|RPC failed|hung up|early EOF|remote error"
+        r"|unexpected disconnect|protocol error|transport '\w+' not allowed|expected flush|unable to update url",
+        _DOWN,
+        "",
+    ),
+]
+
+
+def summary(stderr: str) -> str:
+    """What git said, on one line and without its progress meters."""
+    lines = [line.rstrip() for line in re.split(r"[\r\n]", stderr)]
+    said = [re.sub(r"^(fatal|error): ", "", line).strip(" .") for line in lines if not _NOISE.search(line)]
+    return "; ".join(list(dict.fromkeys(filter(None, said)))[-4:])[:600] or "git gave no reason"
+
+
+def is_disk_full(text: str) -> bool:
+    return bool(re.search(r"^(?!remote:).*(No space left on device|Disk quota exceeded|Out of diskspace)", text, re.M))
+
+
+def remote_fault(stderr: str) -> tuple[str, str] | None:
+    """Reason and remedy if the remote or the way to it is at fault; None if the mirror may be."""
+    if is_disk_full(stderr) or re.search(
+        r"^(fatal|error): .*(corrupt|bad object|object file|packed-refs)", stderr, re.M
+    ):
+        return None
+    complaints = "\n".join(line for line in stderr.splitlines() if not line.startswith(" "))  # not the ref names
+    return next(
+        ((reason, remedy) for pattern, reason, remedy in _REMOTE_FAULTS if re.search(pattern, complaints, re.I)), None
+    )
