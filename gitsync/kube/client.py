@@ -1,0 +1,274 @@
+"""The Kubernetes API over plain dicts. Safe to share between threads."""
+
+import copy
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
+from urllib.parse import quote, urlencode
+
+import orjson
+
+from gitsync.kube.credentials import Credentials
+from gitsync.kube.discovery import Discovery, Resource
+from gitsync.kube.errors import ApiError, BadKubeconfig, UnknownKind, Unreachable, parse_status
+from gitsync.kube.kubeconfig import Context, load_context
+from gitsync.kube.shapes import Shapes
+from gitsync.kube.transport import USUAL, Call, Patience, Transport
+from gitsync.model.errors import GitsyncError
+from gitsync.model.ids import CRD, ObjectId
+from gitsync.model.jsondata import Json, dig
+from gitsync.model.marks import FIELD_MANAGER
+from gitsync.model.shape import Shape
+
+JSON = "application/json"
+_METADATA_LIST = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
+_PAGE = 500
+_WRITE_MAX_AGE = 0.25  # of discovery, when the kind to write is unknown: its CRD may have only just come
+_URL_PUNCTUATION = "/?&=%:,+@!$'()*;"
+# The server reads an apply as YAML, which refuses or alters some of these. Higher ones must stay raw,
+# because it also refuses surrogate pairs.
+_UNSAFE_IN_YAML = re.compile("[\x7f-\uffff]")
+
+JsonPatch = list[Any]
+
+
+class Client:
+    def __init__(self, credentials: Credentials) -> None:
+        self.transport = Transport(credentials)
+        self.user = ""
+        self._acting_as = _configured_impersonation(credentials.context)
+        self._shapes = Shapes(self._fetch)
+        self.discovery = Discovery(self._fetch, self._shapes.forget)
+
+    @classmethod
+    def load(cls, kubeconfig: str | None = None, context: str | None = None) -> Self:
+        """Makes no request."""
+        return cls(Credentials(lambda: load_context(kubeconfig, context)))
+
+    def impersonating(self, user: str) -> Self:
+        """Shares the connections, discovery and Shapes, which hold nothing that a tenant may not see."""
+        other = copy.copy(self)
+        other.user, other._acting_as = user, _header("Impersonate-User", user)
+        return other
+
+    def call(
+        self, method: str, target: str, accept: str = JSON, body: bytes | None = None, content_type: str = JSON
+    ) -> Call:
+        described = "" if body is None else f"Content-Type: {content_type}\r\n"
+        return Call(method, target, f"{self._acting_as}Accept: {accept}\r\n{described}", body)
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        *,
+        query: Mapping[str, Any] | None = None,
+        body: bytes | None = None,
+        content_type: str = JSON,
+        accept: str = JSON,
+        patience: Patience = USUAL,
+    ) -> bytes:
+        target = quote(path, _URL_PUNCTUATION) + (f"?{urlencode(query)}" if query else "")
+        return self._send(self.call(method, target, accept, body, content_type), patience)
+
+    def raw_get(self, path_with_query: str, accept: str) -> tuple[int, str, bytes]:
+        """Code, content type and body, of a refusal too."""
+        accept = accept if accept and accept.isprintable() else JSON
+        return self.transport.send(self.call("GET", quote(path_with_query, _URL_PUNCTUATION), accept))
+
+    def refusal(self, code: int, body: bytes) -> ApiError:
+        """The error for an answer, with its remedy."""
+        status = parse_status(code, body)
+        origin = self.transport.credentials.context.origin
+        if code == 401:
+            status["message"] = f"the API server at {self.transport.route.url} rejects the credentials of {origin}"
+            return ApiError(code, status, "log in again, or choose others with --kubeconfig or --context")
+        message = str(status.get("message"))
+        if code != 403 or not re.search(r'User ".*" cannot |attempting to grant RBAC', message):
+            return ApiError(code, status)
+        if self.user and "cannot impersonate" not in message:
+            return ApiError(
+                code,
+                status,
+                "this Sync acts as that account: grant it the right with a RoleBinding, name another with "
+                "--service-account-name, or move the Sync to the trusted namespace",
+            )
+        return ApiError(code, status, "grant that right with RBAC, or use other credentials")
+
+    def shape(self, resource: Resource) -> Shape:
+        return self._shapes.of(resource)
+
+    def get(self, id: ObjectId, version: str = "") -> Json | None:
+        """None if it is gone, or its kind is. A version that is not served gives way to the preferred one."""
+        answer = self._if_there("GET", id, version)
+        return None if answer is None else self._parse(answer)
+
+    def list(
+        self,
+        resource: Resource,
+        namespace: str = "",
+        *,
+        labels: str = "",
+        fields: str = "",
+        metadata_only: bool = False,
+    ) -> Iterator[Json]:
+        for page in self.pages(resource, namespace, labels=labels, fields=fields, metadata_only=metadata_only):
+            yield from page["items"]
+
+    def pages(
+        self,
+        resource: Resource,
+        namespace: str = "",
+        *,
+        labels: str = "",
+        fields: str = "",
+        metadata_only: bool = False,
+    ) -> Iterator[Json]:
+        """One consistent list, page by page. Raises ApiError 410 if it takes so long that the server forgets it."""
+        query = {"limit": _PAGE, "labelSelector": labels, "fieldSelector": fields}
+        while True:
+            target = f"{resource.path(namespace)}?{urlencode({key: value for key, value in query.items() if value})}"
+            page = self._fetch(target, _METADATA_LIST if metadata_only else JSON)
+            page["items"] = page.get("items") or []
+            for item in page["items"]:
+                item["apiVersion"], item["kind"] = resource.api_version, resource.kind
+            query["continue"] = dig(page, "metadata", "continue")
+            yield page
+            if not query["continue"]:
+                return
+
+    def apply(self, body: Json, *, dry_run: bool = False, manager: str = FIELD_MANAGER) -> Json:
+        """Forced server-side apply.
+
+        It refuses unknown fields whatever `fieldValidation` says. All that `Strict` adds is a second parse
+        on the server, in search of duplicate keys, which a dict cannot have.
+        """
+        data = orjson.dumps(body)
+        if not data.isascii() or b"\x7f" in data:
+            data = _UNSAFE_IN_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", data.decode()).encode()
+        resource = self._resource_of(body)
+        path = resource.path(body["metadata"].get("namespace") or "", _named(body["metadata"].get("name")))
+        target = f"{path}?{_write_options(manager, dry_run)}&force=true&fieldValidation=Ignore"
+        return self._write(resource, self.call("PATCH", target, JSON, data, "application/apply-patch+yaml"))
+
+    def create(self, body: Json, *, dry_run: bool = False) -> Json:
+        return self._write_whole("POST", body, "", dry_run)
+
+    def replace(self, body: Json, *, dry_run: bool = False) -> Json:
+        return self._write_whole("PUT", body, _named(body["metadata"].get("name")), dry_run)
+
+    def patch(
+        self,
+        id: ObjectId,
+        patch: Json | JsonPatch,
+        *,
+        version: str = "",
+        subresource: str = "",
+        dry_run: bool = False,
+        manager: str = FIELD_MANAGER,
+    ) -> Json:
+        """A merge patch, or a JSON patch if it is a list."""
+        resource = self.discovery.require(id.group, id.kind, version)
+        path = resource.path(id.namespace, _named(id.name)) + (f"/{subresource}" if subresource else "")
+        content_type = "application/merge-patch+json" if isinstance(patch, dict) else "application/json-patch+json"
+        target = f"{path}?{_write_options(manager, dry_run)}"
+        return self._write(resource, self.call("PATCH", target, JSON, orjson.dumps(patch), content_type))
+
+    def delete(self, id: ObjectId, *, uid: str = "", resource_version: str = "", dry_run: bool = False) -> bool:
+        """False if it was gone. What it owns is deleted in the background."""
+        preconditions = {"uid": uid or None, "resourceVersion": resource_version or None}
+        options = {"propagationPolicy": "Background", "preconditions": preconditions, "dryRun": ["All"] * dry_run}
+        return self._if_there("DELETE", id, "", orjson.dumps(options)) is not None
+
+    def _if_there(self, method: str, id: ObjectId, version: str, body: bytes | None = None) -> bytes | None:
+        resource = self._served(id, version)
+        while resource:
+            try:
+                return self._send(self.call(method, resource.path(id.namespace, _named(id.name)), JSON, body))
+            except ApiError as error:
+                if error.code != 404:
+                    raise
+                if dig(error.status, "details", "name"):
+                    return None
+                # It is the path that is unknown. The object may live on in another version of its CRD.
+                self.discovery.refresh()
+                tried, resource = resource, self._served(id, version)
+                if resource == tried:
+                    if self._crd_is_gone(tried):
+                        return None
+                    raise
+        return None
+
+    def _crd_is_gone(self, resource: Resource) -> bool:
+        """Discovery lags a moment behind a CRD's deletion."""
+        return "." in resource.group and not self.get(ObjectId(*CRD, "", f"{resource.plural}.{resource.group}"))
+
+    def _served(self, id: ObjectId, version: str) -> Resource | None:
+        for wanted in (version, "") if version else ("",):
+            try:
+                return self.discovery.require(id.group, id.kind, wanted)
+            except UnknownKind:
+                continue
+        return None
+
+    def _resource_of(self, body: Json) -> Resource:
+        group, _, version = body["apiVersion"].rpartition("/")
+        return self.discovery.require(group, body["kind"], version, max_age=_WRITE_MAX_AGE)
+
+    def _write_whole(self, method: str, body: Json, name: str, dry_run: bool) -> Json:
+        resource = self._resource_of(body)
+        path = resource.path(body["metadata"].get("namespace") or "", name)
+        target = f"{path}?{_write_options(FIELD_MANAGER, dry_run)}&fieldValidation=Strict"
+        return self._write(resource, self.call(method, target, JSON, orjson.dumps(body)))
+
+    def _write(self, resource: Resource, call: Call) -> Json:
+        try:
+            return self._parse(self._send(call))
+        finally:
+            if (resource.group, resource.kind) == CRD:
+                self._shapes.forget()
+
+    def _fetch(self, target: str, accept: str = JSON) -> Json:
+        return self._parse(self._send(self.call("GET", target, accept)))
+
+    def _send(self, call: Call, patience: Patience = USUAL) -> bytes:
+        code, _, body = self.transport.send(call, patience)
+        if code >= 300:
+            raise self.refusal(code, body)
+        return body
+
+    def _parse(self, answer: bytes) -> Json:
+        try:
+            document = orjson.loads(answer)
+        except orjson.JSONDecodeError:
+            document = None
+        if not isinstance(document, dict):
+            raise Unreachable(f"{self.transport.route.url} does not answer as a Kubernetes API server; check the URL")
+        return document
+
+
+def _named(name: str | None) -> str:
+    """With no name, a request would go to the whole collection."""
+    if not name:
+        raise GitsyncError("an object has no name", reason="Invalid")
+    return name
+
+
+def _write_options(manager: str, dry_run: bool) -> str:
+    return f"fieldManager={manager if manager == FIELD_MANAGER else quote(manager, '')}" + "&dryRun=All" * dry_run
+
+
+def _header(name: str, value: Any) -> str:
+    if not (isinstance(value, str) and value and value.isprintable()):
+        raise BadKubeconfig(f"cannot impersonate {value!r}", reason="Invalid")
+    return f"{name}: {value}\r\n"
+
+
+def _configured_impersonation(context: Context) -> str:
+    """The kubeconfig's own `as`. Leaving it out would use rights that its owner has set aside."""
+    user = context.user
+    pairs = [("Impersonate-User", user.get("as")), ("Impersonate-Uid", user.get("as-uid"))]
+    pairs += [("Impersonate-Group", group) for group in user.get("as-groups") or ()]
+    for key, values in (user.get("as-user-extra") or {}).items():
+        pairs += [(f"Impersonate-Extra-{quote(key, '')}", value) for value in values]
+    return "".join(_header(name, value) for name, value in pairs if value)

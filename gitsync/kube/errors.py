@@ -1,0 +1,48 @@
+"""What goes wrong with the API server. A server's message can quote a secret value, so it is never logged here."""
+
+import orjson
+
+from gitsync.model.errors import GitsyncError
+from gitsync.model.jsondata import Json
+
+_REASONS = {401: "Unauthorized", 403: "Forbidden"}
+_LONGEST_FOREIGN_TEXT = 200
+
+
+class ApiError(GitsyncError):
+    """An answer that is no success. `message` is the server's own; the error's text adds the remedy."""
+
+    reason = "ApiError"
+
+    def __init__(self, code: int, status: Json, remedy: str = "") -> None:
+        self.code = code
+        self.status = status
+        self.status_reason = str(status.get("reason") or "")
+        self.message = str(status.get("message") or f"the API server answered HTTP {code}")
+        super().__init__(f"{self.message}; {remedy}" if remedy else self.message, reason=_REASONS.get(code, ""))
+
+
+class Unreachable(GitsyncError):
+    """No answer came. A write may have landed all the same."""
+
+    reason = "ClusterUnreachable"
+
+
+class UnknownKind(GitsyncError):
+    reason = "UnknownKind"
+
+
+class BadKubeconfig(GitsyncError):
+    reason = "BadKubeconfig"
+
+
+def parse_status(code: int, body: bytes) -> Json:
+    """The Status in an error's body; a proxy's own page is made into one."""
+    try:
+        status = orjson.loads(body)
+    except orjson.JSONDecodeError:
+        status = None
+    if isinstance(status, dict) and status.get("kind") == "Status":
+        return status
+    text = " ".join(body[:_LONGEST_FOREIGN_TEXT].decode(errors="replace").split())
+    return {"message": f"the API server answered HTTP {code}" + (f": {text}" if text else "")}

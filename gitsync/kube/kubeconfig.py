@@ -1,0 +1,110 @@
+"""Choosing a cluster and a user by kubectl's rules.
+
+The `kubernetes` library's loader is not used for this: with several files it takes the last current-context
+where kubectl takes the first, which is the wrong cluster, and importing it costs every command 0.2 s.
+"""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from gitsync.kube.errors import BadKubeconfig
+from gitsync.model.jsondata import Json
+
+_SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+_FILE_FIELDS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
+
+
+@dataclass(frozen=True, repr=False)
+class Context:
+    """A kubeconfig's `cluster` and `user` entries, with absolute paths."""
+
+    cluster: Json
+    user: Json
+    origin: str  # for messages
+    user_file: Path | None = None
+    user_name: str = ""
+
+
+def load_context(kubeconfig: str | None, name: str | None) -> Context:
+    if kubeconfig and not Path(kubeconfig).expanduser().exists():
+        raise BadKubeconfig(f"the kubeconfig {kubeconfig} does not exist")
+    listed = [kubeconfig] if kubeconfig else (os.environ.get("KUBECONFIG") or "~/.kube/config").split(os.pathsep)
+    paths = [Path(text).expanduser().absolute() for text in listed if text]
+    files = {path: read_kubeconfig(path) for path in paths if path.exists()}
+    if any(files.values()):
+        return _choose(files, name)
+    if os.environ.get("KUBERNETES_SERVICE_HOST") and not name:
+        return _in_cluster()
+    raise BadKubeconfig(
+        f"no cluster is configured in {', '.join(map(str, paths))}; pass --kubeconfig or set KUBECONFIG. "
+        "To try gitsync without a cluster, run `gitsync demo`"
+    )
+
+
+def read_kubeconfig(path: Path) -> Json:
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise BadKubeconfig(f"cannot read the kubeconfig {path}: {error.strerror}") from None
+    try:
+        config = orjson.loads(data)
+    except orjson.JSONDecodeError:
+        config = _parse_yaml(data, path)
+    if not isinstance(config, dict | None):
+        raise BadKubeconfig(f"{path} is not a kubeconfig")
+    return config or {}
+
+
+def _parse_yaml(data: bytes, path: Path) -> Any:
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
+
+    try:
+        return YAML(typ="safe").load(data)
+    except (YAMLError, ValueError) as error:  # their text quotes the file, tokens included
+        mark = getattr(error, "problem_mark", None)
+        source = f"{path}:{mark.line + 1}" if mark else str(path)
+        raise BadKubeconfig("this kubeconfig is not valid YAML", source=source) from None
+
+
+def _choose(files: dict[Path, Json], name: str | None) -> Context:
+    name = name or next(filter(None, (config.get("current-context") for config in files.values())), None)
+    if not name:
+        raise BadKubeconfig("the kubeconfig has no current context; pass --context")
+    context, path = _entry(files, "context", name)
+    cluster, _ = _entry(files, "cluster", context.get("cluster"))
+    origin = f"context {name!r} of {path}"
+    if not context.get("user"):
+        return Context(cluster, {}, origin)
+    user, user_file = _entry(files, "user", context["user"])
+    return Context(cluster, user, origin, user_file, context["user"])
+
+
+def _entry(files: dict[Path, Json], section: str, name: Any) -> tuple[Json, Path]:
+    """The first file that defines a name wins, and its paths are relative to that file."""
+    names = []
+    for path, config in files.items():
+        items = config.get(f"{section}s") or []
+        if not isinstance(items, list) or not all(_is_entry(item, section) for item in items):
+            raise BadKubeconfig(f"{section}s should be a list of maps with name and {section}", source=str(path))
+        for item in items:
+            names.append(str(item.get("name")))
+            if item.get("name") == name:
+                entry = item.get(section) or {}
+                return entry | {key: str(path.parent / str(entry[key])) for key in _FILE_FIELDS if entry.get(key)}, path
+    raise BadKubeconfig(f"the kubeconfig has no {section} {name!r}; it has: {', '.join(names) or 'none'}")
+
+
+def _is_entry(item: Any, section: str) -> bool:
+    return isinstance(item, dict) and isinstance(item.get(section), dict | None)
+
+
+def _in_cluster() -> Context:
+    host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ.get("KUBERNETES_SERVICE_PORT", "443")
+    server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
+    cluster = {"server": server, "certificate-authority": str(_SERVICE_ACCOUNT / "ca.crt")}
+    return Context(cluster, {"tokenFile": str(_SERVICE_ACCOUNT / "token")}, "the pod's ServiceAccount")

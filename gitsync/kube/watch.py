@@ -1,0 +1,185 @@
+"""Following one kind for as long as it is wanted, through every fault."""
+
+import random
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import Self
+from urllib.parse import urlencode
+
+import orjson
+
+from gitsync.kube.client import JSON, Client
+from gitsync.kube.connection import Connection
+from gitsync.kube.discovery import Resource
+from gitsync.kube.errors import ApiError, UnknownKind
+from gitsync.model.errors import GitsyncError
+from gitsync.model.jsondata import Json
+
+_METADATA = f"{JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{JSON}"
+# Annotations are left out: kubectl's last-applied-configuration holds a Secret's values.
+_KEPT_METADATA = ("name", "namespace", "uid", "resourceVersion", "generation")
+_SILENCE = 90.0  # the server sends a bookmark every minute
+_LIFETIME = (900, 1500)
+_SHORTEST_LIFE = 1.0
+_FIRST_PAUSE = 0.1
+_LONGEST_PAUSE = 5.0
+_LONGEST_PAUSE_IF_REFUSED = 60.0
+
+
+class Watch:
+    """Lists, then watches, and lists again whenever an event may have been missed.
+
+    The callbacks run on the watch's own thread. `on_list` gets the whole truth: what is not in it is gone.
+    With `metadata_only`, a body has only its name, namespace, uid, resourceVersion and generation.
+    """
+
+    def __init__(
+        self,
+        client: Client,
+        type: tuple[str, str],
+        namespace: str = "",
+        *,
+        labels: str = "",
+        fields: str = "",
+        metadata_only: bool = True,
+        on_list: Callable[[list[Json]], object],
+        on_event: Callable[[Json, bool], object],
+        on_error: Callable[[GitsyncError], object] = lambda _: None,
+        silence: float = _SILENCE,
+    ) -> None:
+        self.healthy = False  # listed, and following since
+        self._client, self._type, self._namespace = client, type, namespace
+        self._labels, self._fields, self._metadata_only = labels, fields, metadata_only
+        self._on_list, self._on_event, self._on_error = on_list, on_event, on_error
+        self._silence = silence
+        self._version = ""
+        self._stopped = False
+        self._wake = threading.Event()
+        self._lock = threading.Lock()
+        self._connection: Connection | None = None
+
+    def start(self) -> Self:
+        threading.Thread(target=self._run, name=f"watch-{self._type[1]}", daemon=True).start()
+        return self
+
+    def stop(self) -> None:
+        """Returns at once. A callback that has begun may still finish."""
+        with self._lock:
+            self._stopped, self.healthy = True, False
+            if self._connection:
+                self._connection.interrupt()
+        self._wake.set()
+
+    def retry_now(self) -> None:
+        """End the pause after an error, because its cause may be gone."""
+        self._wake.set()
+
+    def _run(self) -> None:
+        pause = _FIRST_PAUSE
+        while not self._stopped:
+            began = time.monotonic()
+            try:
+                self._list_and_follow()
+                return
+            except Exception as raised:
+                error = raised if isinstance(raised, GitsyncError) else GitsyncError.unexpected(raised)
+            if self.healthy and time.monotonic() - began > _LONGEST_PAUSE:
+                pause = _FIRST_PAUSE
+            self.healthy = False
+            code = error.code if isinstance(error, ApiError) else 0
+            if code != 410 and not self._stopped:
+                self._on_error(error)
+            self._wake.wait(pause * random.uniform(0.8, 1.2))
+            self._wake.clear()
+            refused = code in (401, 403, 405) or isinstance(error, UnknownKind)
+            pause = min(pause * 2, _LONGEST_PAUSE_IF_REFUSED if refused else _LONGEST_PAUSE)
+
+    def _list_and_follow(self) -> None:
+        try:
+            resource = self._client.discovery.require(*self._type)
+        except UnknownKind:
+            self._on_list([])
+            raise
+        try:
+            self._list(resource)
+            while not self._stopped:
+                began = time.monotonic()
+                self._follow(resource)
+                if time.monotonic() - began < _SHORTEST_LIFE:
+                    self._wake.wait(_FIRST_PAUSE * 2)
+                    self._wake.clear()
+        except ApiError as error:
+            if error.code == 404:  # its CRD, or that version of it, has gone
+                self._client.discovery.refresh()
+            raise
+
+    def _list(self, resource: Resource) -> None:
+        items: list[Json] = []
+        for page in self._client.pages(
+            resource, self._namespace, labels=self._labels, fields=self._fields, metadata_only=self._metadata_only
+        ):
+            items.extend(self._slim(resource, item) for item in page["items"])
+            self._version = page["metadata"].get("resourceVersion", "")
+            if self._stopped:
+                return
+        self._on_list(items)
+
+    def _follow(self, resource: Resource) -> None:
+        """Until the server ends the watch or falls silent; both resume where they left off."""
+        query = {
+            "watch": "true",
+            "allowWatchBookmarks": "true",
+            "resourceVersion": self._version,
+            "timeoutSeconds": random.randint(*_LIFETIME),
+            "labelSelector": self._labels,
+            "fieldSelector": self._fields,
+        }
+        target = f"{resource.path(self._namespace)}?{urlencode({key: value for key, value in query.items() if value})}"
+        transport = self._client.transport
+        try:
+            call = self._client.call("GET", target, _METADATA if self._metadata_only else JSON)
+            connection, head = transport.open(call, self._silence)
+        except OSError as error:
+            raise transport.unreachable(error) from None
+        try:
+            if head.code != 200:
+                raise self._client.refusal(head.code, b"".join(connection.chunks(head)))
+            with self._lock:
+                if self._stopped:
+                    return
+                self._connection, self.healthy = connection, True
+            for line in _lines(connection.chunks(head)):
+                if self._stopped:
+                    return
+                self._handle(resource, orjson.loads(line))
+        except TimeoutError:
+            return
+        except OSError as error:
+            raise transport.unreachable(error) from None
+        finally:
+            with self._lock:
+                self._connection = None
+            connection.close()
+
+    def _handle(self, resource: Resource, event: Json) -> None:
+        body = event["object"]
+        if event["type"] == "ERROR":  # inside HTTP 200
+            raise ApiError(body.get("code", 500), body)
+        self._version = body["metadata"]["resourceVersion"]
+        if event["type"] != "BOOKMARK":
+            self._on_event(self._slim(resource, body), event["type"] == "DELETED")
+
+    def _slim(self, resource: Resource, body: Json) -> Json:
+        if not self._metadata_only:
+            return body
+        metadata = body["metadata"]
+        kept = {key: metadata[key] for key in _KEPT_METADATA if key in metadata}
+        return {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": kept}
+
+
+def _lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    rest = b""
+    for chunk in chunks:
+        *lines, rest = (rest + chunk).split(b"\n")
+        yield from filter(None, lines)
