@@ -1,0 +1,30 @@
+"""Small objects for the tests of the client and the controller."""
+
+from gitsync.model.jsondata import Json
+
+ANYTHING = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+
+
+def config_map(namespace: str, name: str, **data: object) -> Json:
+    return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": namespace, "name": name}, "data": data}
+
+
+def widget_crd(namespace: str, spec: Json = ANYTHING, version: str = "v1") -> Json:
+    """The kind Widget, in a group named after the namespace."""
+    schema = {"openAPIV3Schema": {"type": "object", "properties": {"spec": spec}}}
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"widgets.{namespace}.example.com"},
+        "spec": {
+            "group": f"{namespace}.example.com",
+            "scope": "Namespaced",
+            "names": {"kind": "Widget", "plural": "widgets"},
+            "versions": [{"name": version, "served": True, "storage": True, "schema": schema}],
+        },
+    }
+
+
+def widget(namespace: str, name: str, **spec: object) -> Json:
+    metadata = {"namespace": namespace, "name": name}
+    return {"apiVersion": f"{namespace}.example.com/v1", "kind": "Widget", "metadata": metadata, "spec": spec}
