@@ -16,7 +16,7 @@ from gitsync.tools import process
 from tests.support.waiting import eventually
 
 # Named by version or by content, so no test can change what another sees. Git mirrors and charts are not shared.
-_SHARED_CACHES = ("tools", "schemas")
+_SHARED_CACHES = ("tools", "shapes")
 
 
 def private_cache(folder: Path) -> Path:

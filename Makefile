@@ -1,0 +1,53 @@
+# Each target sets up what it needs. A fresh machine needs Python 3.11 or later, git and make.
+PYTHON ?= python3
+BIN := .venv/bin
+ARGS ?=
+
+# If Playwright has to fetch a browser, it goes into .venv.
+export PLAYWRIGHT_BROWSERS_PATH ?= 0
+
+.PHONY: help demo test lint programs browser bench soak
+
+help:
+	@echo "make demo    sync a sample repository to a local control plane   ARGS=--keep"
+	@echo "make test    ruff, mypy, import-linter and pytest                ARGS='-k merge'"
+	@echo "make lint    the same, without pytest"
+	@echo "make bench   gitsync beside kubectl                              ARGS=--help"
+	@echo "make soak    random changes under random faults                  ARGS=--help"
+
+demo: .venv/.installed
+	@$(BIN)/gitsync demo $(ARGS)
+
+test: lint programs browser
+	$(BIN)/pytest -n 2 $(ARGS)
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.installed-dev
+	@$(BIN)/python -m tests.bench $(ARGS)
+
+soak: .venv/.installed-dev
+	@$(BIN)/python -m tests.soak $(ARGS)
+
+# Ahead of the tests, so that no download counts against a test's deadline.
+programs: .venv/.installed-dev
+	@$(BIN)/gitsync tools --all --pinned > /dev/null
+
+browser: .venv/.installed-dev
+	@.ci/get-chromium
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "gitsync needs Python 3.11: set PYTHON")'
+	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
+
+.venv/.installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+.venv/.installed-dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	@touch .venv/.installed $@

@@ -1,0 +1,167 @@
+"""The demo's story. Each command that it prints is one that it runs, and each claim is checked on the cluster."""
+
+import base64
+import json
+import shlex
+import socket
+import subprocess
+import textwrap
+import time
+from contextlib import suppress
+
+import click
+
+from gitsync.cli.output import printable
+from gitsync.model.errors import GitsyncError
+from gitsync.model.jsondata import Json, dig
+from gitsync.sandbox.playground import Playground
+from gitsync.sandbox.ports import LOOPBACK, free_port
+from gitsync.tools import process
+
+_FILE = "shop/web.yaml"
+_START_SECONDS = 120
+
+_HOW_TO_PLAY = """
+The dashboard:  http://{ui}
+Metrics:        http://{listen}/metrics
+Its log:        {log}
+
+In another terminal:
+
+  . {settings}
+
+  gitsync status sample
+  kubectl -n shop delete service web                            # it is back at once
+  kubectl -n shop scale deployment web --replicas 5             # kept, and listed as an edit
+  gitsync capture sample --dir . && git commit -am "Scale up"   # now git says 5 too
+  kubectl -n shop label configmap web gitsync.dev/skip=true     # gitsync keeps its hands off
+  gitsync values sample orders
+  gitsync history sample
+
+Press Ctrl-C here to stop and remove everything."""
+
+
+class Tour:
+    def __init__(self, playground: Playground) -> None:
+        self._playground = playground
+
+    def show(self) -> None:
+        self._first_sync()
+        self._hotfix()
+        self._another_commit()
+        self._conflict()
+        self._resolution()
+
+    def stay(self) -> None:
+        """Runs the controller and its dashboard until Ctrl-C."""
+        playground, ui_port = self._playground, free_port()
+        ui, listen = f"{LOOPBACK}:{ui_port}", f"{LOOPBACK}:{free_port()}"
+        argv = ["gitsync", "run", "sample", "--interval", "2s", "--listen", listen, "--ui", ui]
+        log = playground.repo.with_name("controller.log")
+        _heading("Your turn")
+        _prompt(f"{shlex.join(argv)} &")
+        with (
+            suppress(KeyboardInterrupt),
+            log.open("wb") as sink,
+            process.started(argv, stdout=sink, stderr=sink, env=playground.environment, cwd=playground.repo) as child,
+        ):
+            if _comes_to_listen(child, ui_port):
+                click.echo(
+                    _HOW_TO_PLAY.format(ui=ui, listen=listen, log=log, settings=playground.write_shell_settings())
+                )
+                child.wait()
+            raise GitsyncError(f"the controller is not running. Its log ends:\n{log.read_text()[-2000:]}")
+
+    def _first_sync(self) -> None:
+        _heading("1. Sync a repository of manifests, an overlay, a chart and SOPS Secrets")
+        encrypted = self._playground.set_up()
+        _remark(
+            f"in {self._playground.repo}: the sample repository, with {len(encrypted)} files encrypted to a new key"
+        )
+        self._type("gitsync sync sample --repo . --wait")
+        _confirm("the shop is up", dig(self._live("deployment/web"), "status", "readyReplicas") == 2)
+        _confirm("the overlay was built", self._live("configmap/worker")["data"]["QUEUE"] == "orders")
+        _confirm("the chart is installed", len(self._live("secret/orders-db", "orders-prod")["data"]) == 2)
+        key = base64.b64decode(self._live("secret/payments")["data"]["PAYMENTS_API_KEY"]).decode()
+        decrypted = key.startswith("made-up") and key not in self._read("shop/payments.secret.yaml")
+        _confirm("the Secret is ciphertext in git and readable in the cluster", decrypted)
+
+    def _hotfix(self) -> None:
+        _heading("2. Make a hotfix with kubectl")
+        self._type("""kubectl -n shop patch configmap web -p '{"data": {"LOG_LEVEL": "debug"}}'""")
+
+    def _another_commit(self) -> None:
+        _heading("3. Someone commits another change to the same ConfigMap")
+        generation = self._live("deployment/web")["metadata"]["generation"]
+        self._commit("BANNER: Welcome", "BANNER: Winter sale", "Announce the sale")
+        self._type("gitsync sync sample --wait")
+        _confirm("the commit is live", self._setting("BANNER") == "Winter sale")
+        _confirm("the hotfix is kept", self._setting("LOG_LEVEL") == "debug")
+        _confirm("the shop restarted, once", self._live("deployment/web")["metadata"]["generation"] == generation + 1)
+
+    def _conflict(self) -> None:
+        _heading("4. Someone commits a change to the hotfixed key")
+        self._commit("LOG_LEVEL: info", "LOG_LEVEL: warn", "Log less")
+        self._type("gitsync sync sample", status=3)
+        _confirm(
+            "exit status 3 asks for a decision, and the hotfix is still live", self._setting("LOG_LEVEL") == "debug"
+        )
+
+    def _resolution(self) -> None:
+        _heading("5. The incident is over: take git's value")
+        self._type("gitsync resolve sample ConfigMap/shop/web --field data.LOG_LEVEL --take git")
+        _confirm("git's value is live", self._setting("LOG_LEVEL") == "warn")
+        self._type("gitsync sync sample --wait")
+        report = json.loads(self._playground.output("gitsync", "status", "sample", "-o", "json"))
+        settled = report["phase"] == "Synced" and not any(entry["edits"] for entry in report["objects"])
+        _confirm("the cluster matches git, with no edit left", settled)
+
+    def _type(self, command: str, status: int = 0) -> None:
+        _prompt(command)
+        done = self._playground.run(*shlex.split(command))
+        if said := (done.stderr + done.stdout).decode(errors="replace").rstrip():
+            click.echo(textwrap.indent(printable(said), "  "))
+        if done.returncode != status:
+            raise GitsyncError(f"the demo expected exit status {status} from `{command}`, not {done.returncode}")
+
+    def _commit(self, old: str, new: str, message: str) -> None:
+        (self._playground.repo / _FILE).write_text(self._read(_FILE).replace(old, new))
+        _remark(f"in {_FILE}, `{old}` becomes `{new}`")
+        self._type(f"git commit -qam {shlex.quote(message)}")
+
+    def _read(self, file: str) -> str:
+        return (self._playground.repo / file).read_text()
+
+    def _live(self, name: str, namespace: str = "shop") -> Json:
+        body: Json = json.loads(self._playground.output("kubectl", "-n", namespace, "get", name, "-o", "json"))
+        return body
+
+    def _setting(self, key: str) -> str:
+        return str(self._live("configmap/web")["data"][key])
+
+
+def _comes_to_listen(child: subprocess.Popen[bytes], port: int) -> bool:
+    deadline = time.monotonic() + _START_SECONDS
+    while child.poll() is None and time.monotonic() < deadline:
+        with suppress(OSError), socket.create_connection((LOOPBACK, port), timeout=1):
+            return True
+        time.sleep(0.1)
+    return False
+
+
+def _heading(text: str) -> None:
+    click.secho(f"\n{text}", bold=True)
+
+
+def _prompt(command: str) -> None:
+    click.secho(f"$ {command}", fg="cyan")
+
+
+def _remark(text: str) -> None:
+    click.secho(f"# {text}", dim=True)
+
+
+def _confirm(claim: str, holds: bool) -> None:
+    if not holds:
+        raise GitsyncError(f"the demo expected this, and it is not so: {claim}")
+    click.secho(f"ok: {claim}", fg="green")
