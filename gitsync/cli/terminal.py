@@ -1,16 +1,17 @@
 """Lines for a terminal or a pipe. Every piece of text is made harmless here, before it gets its colour."""
 
 import os
+import re
 import shutil
 import sys
 import textwrap
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
 from typing import Any
 
 import click
 
 from gitsync.cli.output import printable
-from gitsync.model.marks import DEFAULT_NAMESPACE
 from gitsync.views.commands import Choice
 
 Span = str | tuple[str, str]  # text, or text and the name of its style
@@ -27,25 +28,15 @@ _PIPE_SIZE = (120, 24)
 _GAP = "   "
 
 
-def has_colour() -> bool:
-    return sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-
-
-def cluster_flags() -> tuple[str, ...]:
-    """The options with which the running command chose its cluster."""
-    context = click.get_current_context(silent=True)
-    given = context.params if context else {}
-    defaults = {"kubeconfig": None, "context": None, "trusted_namespace": DEFAULT_NAMESPACE}
-    chosen = [name for name, default in defaults.items() if given.get(name) not in (None, default)]
-    return tuple(word for name in chosen for word in ("--" + name.replace("_", "-"), given[name]))
-
-
 class Page:
     def __init__(self) -> None:
         self.lines: list[str] = []
         self.width = shutil.get_terminal_size(_PIPE_SIZE).columns
-        self._colour = has_colour()
-        self._wraps = sys.stdout.isatty()  # in a pipe, a message stays on one line for grep
+        self.is_terminal = sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+        self._colour = self.is_terminal and not os.environ.get("NO_COLOR")
+
+    def drop_colour(self) -> None:
+        self._colour = False
 
     def line(self, *spans: Span, indent: int = 0) -> None:
         self.lines.append((" " * indent + "".join(map(self._paint, spans))).rstrip(" "))
@@ -59,16 +50,17 @@ class Page:
         self.line((text, f"strong {style}"))
 
     def prose(self, text: str, style: str = "", indent: int = 0) -> None:
+        """In a pipe it is not wrapped, so that grep finds a message whole."""
         for paragraph in map(_harmless, text.split("\n") if text else ()):
             room = max(self.width - indent, 20)
             wrapped = textwrap.wrap(paragraph, room, break_long_words=False, break_on_hyphens=False)
-            for line in wrapped if self._wraps else [paragraph]:
+            for line in wrapped if self.is_terminal else [paragraph]:
                 self.line((line, style), indent=indent)
 
     def choices(self, choices: Sequence[Choice], indent: int = 0) -> None:
         """A command is never wrapped, so that it can be copied."""
         rows: list[list[Span]] = [[(f"{label}:", "quiet"), (command, "busy")] for label, command in choices]
-        if not self._wraps or self.fits(rows, indent):
+        if not self.is_terminal or self.fits(rows, indent):
             self.table(rows, indent)
             return
         for label, command in rows:
@@ -84,6 +76,16 @@ class Page:
         for row in rows:
             padding = [" " * (width - _width(cell)) + _GAP for cell, width in zip(row, widths, strict=True)]
             self.line(*(span for pair in zip(row, padding, strict=True) for span in pair), indent=indent)
+
+    def cropped(self, height: int) -> str:
+        """As much as fits on a screen, where long lines take several rows."""
+        rows = accumulate(max(-(-_width(click.unstyle(line)) // self.width), 1) for line in self.lines)
+        fitting = sum(1 for row in rows if row < height)
+        more = [self._paint(("… more without --watch", "quiet"))] if fitting < len(self.lines) else []
+        return "\n".join([*self.lines[:fitting], *more])
+
+    def without_ages(self) -> str:
+        return re.sub(r"[0-9]+[smhd] ago| +", "", "\n".join(self.lines))
 
     def print(self) -> None:
         encoding = sys.stdout.encoding or "utf-8"

@@ -95,7 +95,8 @@ def deliver(
     """Try a few times, and raise GitsyncError if none worked. Once `closing` is set, the pauses are short."""
     for pause in (*_PAUSES, None):
         try:
-            return _send(receiver, document, read_secret(receiver.secret))
+            _send(receiver, document, read_secret(receiver.secret))
+            return
         except (_TryAgain, Unreachable) as error:
             if pause is None:
                 raise

@@ -4,6 +4,8 @@ import shlex
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import click
+
 from gitsync.model.ids import SyncId
 from gitsync.model.marks import DEFAULT_NAMESPACE
 from gitsync.model.report import Difference, Entry
@@ -14,6 +16,15 @@ class Choice(NamedTuple):
     command: str
 
 
+def cluster_flags() -> tuple[str, ...]:
+    """The options with which the running command chose its cluster."""
+    context = click.get_current_context(silent=True)
+    given = context.params if context else {}
+    defaults = {"kubeconfig": None, "context": None, "trusted_namespace": DEFAULT_NAMESPACE}
+    chosen = [name for name, default in defaults.items() if given.get(name) not in (None, default)]
+    return tuple(word for name in chosen for word in ("--" + name.replace("_", "-"), given[name]))
+
+
 def waits_for_allow_prune(entry: Entry) -> bool:
     return entry.decision and not entry.conflicts and "--allow-prune" in entry.reason
 
@@ -21,11 +32,19 @@ def waits_for_allow_prune(entry: Entry) -> bool:
 @dataclass(frozen=True)
 class Commands:
     sync: SyncId
-    cluster_flags: tuple[str, ...] = ()  # without them a pasted command could act on another cluster
+    flags: tuple[str, ...] = ()  # without them a pasted command could act on another cluster
+
+    @classmethod
+    def first_sync(cls, namespace: str, flags: tuple[str, ...]) -> str:
+        return cls(SyncId(namespace or DEFAULT_NAMESPACE, "NAME"), flags).line("sync", "--repo", "URL")
+
+    @staticmethod
+    def overview(flags: tuple[str, ...]) -> str:
+        return shlex.join(["gitsync", "status", "-A", *flags])
 
     def line(self, verb: str, *arguments: str) -> str:
         namespace = () if self.sync.namespace == DEFAULT_NAMESPACE else ("-n", self.sync.namespace)
-        return shlex.join(["gitsync", verb, self.sync.name, *arguments, *namespace, *self.cluster_flags])
+        return shlex.join(["gitsync", verb, self.sync.name, *arguments, *namespace, *self.flags])
 
     def for_conflict(self, entry: Entry, conflict: Difference) -> list[Choice]:
         return [

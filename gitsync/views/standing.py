@@ -17,6 +17,7 @@ PHASE_TONES: dict[Phase, Tone] = {
     "Suspended": "quiet",
     "Synced": "good",
 }
+RELEASE_TONES: dict[str, Tone] = {"Completed": "good", "Partial": "warn", "Failed": "bad"}
 
 
 class Standing(NamedTuple):

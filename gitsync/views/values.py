@@ -13,7 +13,7 @@ from gitsync.views.words import clipped, counted
 ABSENT = "(absent)"
 _ONE_LINE_JSON = 60
 _LONGEST_LINE = 400
-_LINES_COMPARED = 2000  # difflib is quadratic at worst
+LINES_COMPARED = 2000  # difflib is quadratic at worst
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Comparison:
         present = [text for text in self.texts.values() if text != ABSENT]
         start = 0
         if len(present) > 1 and max(map(len, present)) > length:
-            start = max(_shared_start(*present) - length // 4, 0)
+            start = max(shared_start(*present) - length // 4, 0)
         return {
             side: clipped("…" + text[start:] if start and text != ABSENT else text, length)
             for side, text in self.texts.items()
@@ -48,8 +48,8 @@ class Comparison:
         before, after = ([] if self.texts[side] == ABSENT else self.texts[side].split("\n") for side in (old, new))
         if not (before and after) or before[-1] == after[-1]:
             before, after = _without_final_blank(before), _without_final_blank(after)
-        shared = max(_shared_start(before, after) - 2, 0)
-        compared = slice(shared, shared + _LINES_COMPARED)
+        shared = max(shared_start(before, after) - 2, 0)
+        compared = slice(shared, shared + LINES_COMPARED)
         hunks = islice(unified_diff(before[compared], after[compared], n=2, lineterm=""), 3, None)
         lines = ["…" if line.startswith("@@") else clipped(line, _LONGEST_LINE) for line in hunks]
         if len(lines) > most:
@@ -59,7 +59,7 @@ class Comparison:
         return lines
 
 
-def _shared_start(*sequences: Sequence[str]) -> int:
+def shared_start(*sequences: Sequence[str]) -> int:
     return sum(1 for _ in takewhile(lambda column: len(set(column)) == 1, zip(*sequences, strict=False)))
 
 

@@ -1,0 +1,147 @@
+"""The commands `status` and `history`."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from gitsync.cli.completion import complete_sync_name
+from gitsync.cli.options import Cluster, cluster_options, output_option
+from gitsync.cli.output import print_json
+from gitsync.model.errors import GitsyncError, Problem, UsageError
+from gitsync.model.jsondata import Json
+from gitsync.model.report import Report
+
+if TYPE_CHECKING:
+    from gitsync.web.rows import Leases, Row
+
+_API_VERSION = "gitsync.dev/v1"
+
+
+@click.command()
+@click.argument("name", required=False, shell_complete=complete_sync_name)
+@click.option("-w", "--watch", is_flag=True, help="Keep it up to date until Ctrl-C.")
+@click.option("-A", "--all-namespaces", is_flag=True, help="List the Syncs of every namespace.")
+@output_option()
+@cluster_options
+def status(cluster: Cluster, name: str | None, watch: bool, all_namespaces: bool, output: str) -> int:
+    """Show whether git is live, and what needs a person: for every Sync, or in full for NAME.
+
+    It shows the last pass and runs none. With NAME, it exits 1 if that pass failed and 3 if a person must decide.
+
+    \b
+    Example:
+      gitsync status
+      gitsync status shop --watch
+    """
+    if name is not None and all_namespaces:
+        raise UsageError("-A lists every Sync; with NAME, give its namespace with -n")
+    if watch and output == "json":
+        raise UsageError("--watch cannot print one JSON document; leave out one of them")
+    namespace = "" if all_namespaces else cluster.namespace
+    if watch:
+        from gitsync.cli import status_watch
+
+        status_watch.watch(cluster.client, namespace, None if name is None else cluster.sync_id(name))
+        return 0
+    return _show_all(cluster, namespace, output) if name is None else _show_one(cluster, name, output)
+
+
+@click.command()
+@click.argument("name", shell_complete=complete_sync_name)
+@output_option()
+@cluster_options
+def history(cluster: Cluster, name: str, output: str) -> None:
+    """List the last 20 releases of the Sync NAME, newest first.
+
+    \b
+    Example:
+      gitsync history shop
+    """
+    from gitsync.cli.status_text import add_history
+    from gitsync.cli.terminal import Page
+    from gitsync.sync.syncs import get_sync
+
+    id = cluster.sync_id(name)
+    sync = get_sync(cluster.client, id)
+    if output == "json":
+        entries = [entry.model_dump(by_alias=True) for entry in sync.status.history]
+        print_json({"apiVersion": _API_VERSION, "name": id.name, "namespace": id.namespace, "history": entries})
+        return
+    page = Page()
+    add_history(page, id, sync.status)
+    page.print()
+
+
+def _show_all(cluster: Cluster, namespace: str, output: str) -> int:
+    from gitsync.cli.status_text import add_overview
+    from gitsync.cli.terminal import Page
+    from gitsync.sync.syncs import list_syncs
+    from gitsync.web.rows import rows_of
+
+    syncs = list_syncs(cluster.client, namespace)
+    rows = rows_of(syncs, _leases(cluster, namespace) if syncs else None)
+    if output == "json":
+        print_json({"apiVersion": _API_VERSION, "syncs": list(map(_summary, rows))})
+    else:
+        page = Page()
+        add_overview(page, rows, namespace)
+        page.print()
+    return 0
+
+
+def _show_one(cluster: Cluster, name: str, output: str) -> int:
+    from gitsync.cli.status_text import add_sync
+    from gitsync.cli.terminal import Page
+    from gitsync.sync.stored import last_report
+    from gitsync.sync.syncs import get_sync
+    from gitsync.web.rows import row_of
+
+    id = cluster.sync_id(name)
+    sync = get_sync(cluster.client, id)
+    row = row_of(sync, None if output == "json" else _leases(cluster, id.namespace))
+    report, unreadable = None, ""
+    try:
+        report = last_report(cluster.client, sync)
+    except GitsyncError as error:
+        if output == "json":
+            raise
+        unreadable = f"Its objects cannot be listed: {error}"
+    shown = report or _report_from_status(row)
+    if output == "json":
+        print_json(shown.to_json())
+    else:
+        page = Page()
+        add_sync(page, row, report, unreadable)
+        page.print()
+    return 1 if unreadable else shown.exit_status
+
+
+def _report_from_status(row: "Row") -> Report:
+    """For a Sync of which no pass is stored."""
+    failed = row.standing.tone == "bad"
+    phase = "Failed" if failed else "Suspended" if row.standing.label == "Suspended" else row.status.phase
+    errors = (Problem(row.standing.explanation),) if failed else ()
+    return Report(row.id, row.status.applied.commit if row.status.applied else "", phase or "Progressing", (), errors)
+
+
+def _leases(cluster: Cluster, namespace: str) -> "Leases | None":
+    from gitsync.kube.errors import ApiError
+    from gitsync.kube.lease import LEASES
+    from gitsync.web.rows import CONTROLLER_LEASES, lease_entry
+
+    try:
+        return dict(map(lease_entry, cluster.client.list(LEASES, namespace, labels=CONTROLLER_LEASES)))
+    except ApiError:
+        return None
+
+
+def _summary(row: "Row") -> Json:
+    fields = {"phase", "desired", "applied", "healthy", "counts", "conflicting", "last_progress_time"}
+    return {
+        "name": row.id.name,
+        "namespace": row.id.namespace,
+        "state": row.standing.label,
+        "message": row.standing.explanation,
+        "unattended": row.unattended,
+        **row.status.model_dump(by_alias=True, include=fields),
+    }

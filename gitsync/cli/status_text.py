@@ -1,0 +1,164 @@
+"""The pages of `status` and `history`."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from gitsync.cli.report_text import ReportText
+from gitsync.cli.terminal import Page, Span
+from gitsync.model.ids import SyncId
+from gitsync.model.report import WRITES, Report
+from gitsync.model.status import HistoryEntry, Release, SyncStatus
+from gitsync.model.times import parse_timestamp
+from gitsync.views.commands import Choice, Commands, cluster_flags
+from gitsync.views.standing import RELEASE_TONES
+from gitsync.views.words import ago, clipped, duration, release_name
+from gitsync.web.rows import UNATTENDED, Row, verdict_of
+
+_OBJECTS_NAMED = 5
+
+
+def add_overview(page: Page, rows: Sequence[Row], namespace: str, *, stale: bool = False) -> None:
+    """`namespace` is empty for all."""
+    if not rows:
+        _add_first_steps(page, namespace)
+        return
+    verdict = verdict_of(rows, stale=stale)
+    page.line((verdict.label, f"strong {verdict.tone}"))
+    page.gap()
+    _add_syncs(page, rows, with_namespace=not namespace)
+    for row in rows:
+        if row.standing.explanation:
+            _add_attention(page, row)
+    if unattended := [row.id.name for row in rows if row.unattended]:
+        page.gap()
+        names = "them" if len(unattended) == len(rows) > 1 else clipped(", ".join(unattended), 200)
+        page.prose(f"No controller is running {names}, so this is as of the last pass.", "quiet")
+
+
+def _add_first_steps(page: Page, namespace: str) -> None:
+    page.line(f"No Syncs in namespace {namespace}." if namespace else "No Syncs in this cluster.")
+    choices = [
+        Choice("Make the first", Commands.first_sync(namespace, cluster_flags())),
+        Choice("Or try it locally", "gitsync demo"),
+    ]
+    if namespace:
+        choices.append(Choice("Look everywhere", Commands.overview(cluster_flags())))
+    page.choices(choices, 2)
+
+
+def _add_syncs(page: Page, rows: Sequence[Row], *, with_namespace: bool) -> None:
+    titles = ("NAME", "STATE", "DESIRED", "APPLIED", "HEALTHY", "CHANGED", "OBJECTS")
+    table: list[list[Span]] = [
+        [
+            (str(row.id) if with_namespace else row.id.name, "strong"),
+            (row.standing.label, row.standing.tone),
+            *(_release(release, row.status) for release in _releases(row.status).values()),
+            ago(row.status.last_progress_time) or "-",
+            f"{row.total:,}" + (f" ({row.notable_counts})" if row.notable_counts else ""),
+        ]
+        for row in rows
+    ]
+    header: list[Span] = [(title, "quiet") for title in titles]
+    if page.fits([header, *table]) or not page.is_terminal:
+        page.table([header, *table])
+    elif page.fits([cells[:-1] for cells in (header, *table)]):
+        page.table([cells[:-1] for cells in (header, *table)])
+    else:
+        for cells in table:
+            page.gap()
+            page.table([cells[:2]])
+            page.table([[(title.lower(), "quiet"), cells[at]] for at, title in enumerate(titles) if at > 1], 2)
+
+
+def _add_attention(page: Page, row: Row) -> None:
+    commands = Commands(row.id, cluster_flags())
+    page.heading(f"{row.id.name}: {row.standing.label}", row.standing.tone)
+    page.prose(clipped(row.standing.explanation, 600), indent=2)
+    for name in row.status.conflicting[:_OBJECTS_NAMED]:
+        if name not in row.standing.explanation:
+            page.line(name, indent=2)
+    page.choices([Choice("Next", row.next_command(commands) or commands.line("status"))], 2)
+
+
+def add_sync(page: Page, row: Row, report: Report | None, report_error: str = "") -> None:
+    standing, status = row.standing, row.status
+    age = ago(status.last_progress_time)
+    title: list[Span] = [(f"{row.id.name}: ", "strong"), (standing.label, f"strong {standing.tone}")]
+    page.line(*title, (f"  (release changed {age})" if age else "", "quiet"))
+    text = ReportText(page, report) if report else None
+    if not (text and standing.needs_a_person and standing.label != "Invalid"):  # else the report says more
+        page.prose(standing.explanation, indent=2)
+    if row.unattended:
+        page.prose(UNATTENDED, "quiet", 2)
+    page.gap()
+
+    facts = {name.lower(): value for name, value in row.facts().items() if name != "Namespace"}
+    for name, value in facts.items():
+        page.line((f"{name:<12}", "quiet"), value, indent=2)
+    for name, release in _releases(status).items():
+        extras = " ".join([*(f"[{c}]" for c in release.channels), release.url]) if release else ""
+        shown = extras if name == "desired" or release != status.desired else ""
+        page.line((f"{name:<12}", "quiet"), _release(release, status), "  ", (shown, "quiet"), indent=2)
+    if status.available_updates:
+        page.line((f"{'newer tags':<12}", "quiet"), ", ".join(status.available_updates[:5]), indent=2)
+    if report and text and text.tally():
+        name = "last pass" if any(entry.action in WRITES for entry in report.objects) else "objects"
+        page.line((f"{name:<12}", "quiet"), text.tally(), indent=2)
+
+    # The most urgent comes first here: `--watch` cuts off what does not fit the screen.
+    if text:
+        text.add_failures()
+        text.add_decisions()
+        text.add_remarks()
+    if report_error:
+        page.gap()
+        page.prose(report_error, "bad")
+    command = row.next_command(Commands(row.id, cluster_flags()))
+    if command and standing.explanation:
+        page.gap()
+        page.choices([Choice("Next", command)])
+
+
+def add_history(page: Page, id: SyncId, status: SyncStatus) -> None:
+    if not status.history:
+        page.line(f"{id.name} has no releases yet.")
+        page.choices([Choice("Run a pass", Commands(id, cluster_flags()).line("sync"))], 2)
+        return
+    table: list[list[Span]] = [
+        [(title, "quiet") for title in ("RELEASE", "STATE", "STARTED", "TOOK", "NOW", "MESSAGE")]
+    ]
+    marked: set[str] = set()  # a commit is listed again after a rollback
+    for entry in status.history:
+        roles = [name for name, release in _releases(status).items() if release and release.commit == entry.commit]
+        table.append(
+            [
+                (release_name(entry), "strong"),
+                (entry.state + (", signed" if entry.verified else ""), RELEASE_TONES[entry.state]),
+                ago(entry.started_time) or "-",
+                _took(entry),
+                "" if entry.commit in marked else ",".join(roles),
+                clipped(entry.message, 72),
+            ]
+        )
+        marked.add(entry.commit)
+    if page.fits(table) or not page.is_terminal:
+        page.table(table)
+        return
+    for release, state, started, _, now, message in table[1:]:
+        page.table([[release, state, started]])
+        page.prose(f"{message} ({now})" if now else str(message), "quiet", 2)
+
+
+def _took(entry: HistoryEntry) -> str:
+    with suppress(ValueError):
+        return duration(parse_timestamp(entry.completion_time) - parse_timestamp(entry.started_time))
+    return "-"
+
+
+def _releases(status: SyncStatus) -> dict[str, Release | None]:
+    return {"desired": status.desired, "applied": status.applied, "healthy": status.healthy}
+
+
+def _release(release: Release | None, status: SyncStatus) -> Span:
+    is_behind = status.desired and (not release or release.commit != status.desired.commit)
+    return release_name(release), "warn" if is_behind else ""

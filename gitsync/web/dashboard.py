@@ -1,0 +1,133 @@
+"""The read-only dashboard: an overview, a page for each Sync and a page for each object."""
+
+import secrets
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp
+
+from gitsync.kube.client import Client
+from gitsync.model.errors import GitsyncError, UsageError
+from gitsync.model.ids import ObjectId, SyncId
+from gitsync.views.commands import Commands, cluster_flags
+from gitsync.web.feed import Feed
+from gitsync.web.guard import Guard
+from gitsync.web.listing import Index, Query
+from gitsync.web.rows import Row, verdict_of
+from gitsync.web.templating import environment, sync_url
+
+_AGES_REDRAWN_SECONDS = 10
+
+
+class _Page(NamedTuple):
+    template: str
+    values: dict[str, Any]
+    code: int = 200
+
+
+def _not_found(title: str, text: str, back: str = "/") -> _Page:
+    return _Page("message.html", {"title": title, "text": text, "back": back}, 404)
+
+
+class _Pages:
+    def __init__(self, feed: Feed, namespace: str) -> None:
+        self._feed = feed
+        self._namespace = namespace
+        self._flags = cluster_flags()
+        self._templates = environment()
+        self._instance = secrets.token_hex(4)  # so that a page from before a restart is never taken for current
+        self._index = Index(None)
+
+    def endpoint(self, draw: Callable[[Request], _Page]) -> Callable[[Request], Response]:
+        def respond(request: Request) -> Response:
+            self._feed.await_first_answer()
+            tag = f'"{self._instance}-{self._feed.version}-{time.time() // _AGES_REDRAWN_SECONDS:.0f}"'
+            if request.headers.get("if-none-match") == tag:
+                return Response(status_code=304, headers={"ETag": tag})
+            stale = self._feed.stale
+            page = draw(request)
+            html = self._templates.get_template(page.template).render(page.values, stale=stale)
+            return HTMLResponse(html, page.code, {"ETag": tag})
+
+        return respond
+
+    def overview(self, _: Request) -> _Page:
+        rows = self._feed.rows()
+        verdict = verdict_of(rows, stale=bool(self._feed.stale))
+        first = Commands.first_sync(self._namespace, self._flags)
+        values = {"rows": rows, "verdict": verdict, "commands_for": self._commands, "first_command": first}
+        return _Page("overview.html", values)
+
+    def sync(self, request: Request) -> _Page:
+        if not (row := self._row(request)):
+            return _not_found("No such Sync", "It may have been deleted.")
+        index, error = self._indexed(row)
+        commands = self._commands(row.id)
+        values = {
+            "row": row,
+            "report": index.report,
+            "report_error": error,
+            "listing": index.select(Query.parse(request.query_params)),
+            "next_command": row.next_command(commands) or commands.line("status"),
+        }
+        return _Page("sync.html", values)
+
+    def object(self, request: Request) -> _Page:
+        if not (row := self._row(request)):
+            return _not_found("No such Sync", "It may have been deleted.")
+        index, error = self._indexed(row)
+        try:
+            entry = index.entries[ObjectId.parse(request.path_params["id"])]
+        except (KeyError, UsageError):
+            text = error or f"The last pass of {row.id.name} does not list {request.path_params['id']}."
+            return _not_found("The object cannot be shown" if error else "No such object", text, sync_url(row.id))
+        values = {
+            "row": row,
+            "report": index.report,
+            "entry": entry,
+            "managed": index.entries,
+            "users": [user.id for user in index.entries.values() if entry.id in user.inputs],
+            "commands": self._commands(row.id),
+        }
+        return _Page("object.html", values)
+
+    def elsewhere(self, _: Request) -> _Page:
+        return _not_found("No such page", "The overview lists every Sync.")
+
+    def _commands(self, id: SyncId) -> Commands:
+        return Commands(id, self._flags)
+
+    def _row(self, request: Request) -> Row | None:
+        return self._feed.row(SyncId(request.path_params["namespace"], request.path_params["name"]))
+
+    def _indexed(self, row: Row) -> tuple[Index, str]:
+        try:
+            report = self._feed.report(row.sync)
+        except GitsyncError as error:
+            return Index(None), str(error)
+        index = self._index
+        if index.report is not report:
+            index = self._index = Index(report)
+        return index, ""
+
+
+@contextmanager
+def dashboard(client: Client, namespace: str, address: str) -> Iterator[ASGIApp]:
+    """The app for the Syncs of `namespace`, or of all if that is empty. It answers only to the names of `address`."""
+    with Feed(client, namespace) as feed:
+        pages = _Pages(feed, namespace)
+        routes = [
+            Route("/", pages.endpoint(pages.overview)),
+            Route("/syncs/{namespace}/{name}", pages.endpoint(pages.sync)),
+            Route("/syncs/{namespace}/{name}/objects/{id:path}", pages.endpoint(pages.object)),
+            Mount("/static", StaticFiles(packages=[("gitsync.web", "static")])),
+            Route("/{rest:path}", pages.endpoint(pages.elsewhere)),
+        ]
+        yield Guard(Starlette(routes=routes), address)

@@ -1,0 +1,119 @@
+"""The list of Syncs, as the terminal and the dashboard show it."""
+
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from gitsync.kube.lease import DURATION, ROLE, lease_name
+from gitsync.model.errors import GitsyncError
+from gitsync.model.ids import SyncId
+from gitsync.model.jsondata import Json, dig
+from gitsync.model.secrecy import without_credentials
+from gitsync.model.status import SyncStatus
+from gitsync.model.sync_object import SyncObject
+from gitsync.model.times import parse_timestamp
+from gitsync.sync.syncs import is_manual
+from gitsync.views.commands import Commands
+from gitsync.views.standing import Standing, readable_status, standing_of
+from gitsync.views.words import counted
+
+CONTROLLER_LEASES = f"{ROLE}=controller"
+UNATTENDED = "No controller is running it, so this is as of its last pass."
+_CLOCK_SKEW = 30
+_URGENCY = ("bad", "warn", "busy", "quiet", "good")
+_COUNTED = ("failed", "conflict", "held", "progressing", "edited", "skipped", "orphaned")
+
+Leases = Mapping[tuple[str, str], float]  # by namespace and name: when it runs out
+
+
+def lease_entry(lease: Json) -> tuple[tuple[str, str], float]:
+    renewed = dig(lease, "spec", "renewTime")
+    duration = dig(lease, "spec", "leaseDurationSeconds") or DURATION
+    key = (lease["metadata"]["namespace"], lease["metadata"]["name"])
+    return key, parse_timestamp(renewed) + duration + _CLOCK_SKEW if renewed else 0.0
+
+
+@dataclass(frozen=True)
+class Row:
+    sync: SyncObject
+    standing: Standing
+    unattended: bool
+
+    @property
+    def id(self) -> SyncId:
+        return self.sync.id
+
+    @property
+    def status(self) -> SyncStatus:
+        return readable_status(self.sync)
+
+    @property
+    def total(self) -> int:
+        return self.status.counts.get("objects", 0)
+
+    @property
+    def notable_counts(self) -> str:
+        counts = dict(self.status.counts)
+        counts["held"] = counts.get("held", 0) - counts.get("conflict", 0)  # those in conflict are held too
+        words = {"conflict": "in conflict"}
+        return ", ".join(f"{counts[s]:,} {words.get(s, s)}" for s in _COUNTED if counts.get(s, 0) > 0)
+
+    def next_command(self, commands: Commands) -> str:
+        """What moves it on; empty if that takes a look at its report."""
+        if self.standing.label in ("Suspended", "Rolled back"):
+            return commands.line("resume")
+        if self.unattended and not self.standing.needs_a_person:
+            return commands.line("sync")
+        return ""
+
+    def facts(self) -> dict[str, str]:
+        try:
+            spec = self.sync.spec
+        except GitsyncError:
+            return {"Namespace": self.id.namespace}
+        facts = {
+            "Repository": without_credentials(spec.repo),
+            "Ref": spec.ref or "HEAD",
+            "Path": spec.path,
+            "Mode": "observe" if spec.mode == "observe" else "",
+            "Depends on": ", ".join(spec.depends_on),
+            "Namespace": self.id.namespace,
+        }
+        return {name: value for name, value in facts.items() if value}
+
+
+def row_of(sync: SyncObject, leases: Leases | None) -> Row:
+    """`leases` is None if they cannot be read."""
+    standing = standing_of(sync)
+    unattended = (
+        leases is not None
+        and standing.label not in ("Invalid", "Suspended")
+        and leases.get((sync.id.namespace, lease_name(sync.id)), 0.0) < time.time()
+    )
+    if unattended and standing.tone == "good" and not is_manual(sync):
+        standing = standing._replace(tone="quiet")  # git may have moved on, and nothing would say so
+    return Row(sync, standing, unattended)
+
+
+def rows_of(syncs: Iterable[SyncObject], leases: Leases | None) -> list[Row]:
+    """The most urgent first."""
+    rows = [row_of(sync, leases) for sync in syncs]
+    return sorted(rows, key=lambda row: (_URGENCY.index(row.standing.tone), row.id))
+
+
+def verdict_of(rows: Sequence[Row], *, stale: bool) -> Standing:
+    """One sentence that says whether git is live."""
+    if stale:
+        return Standing("Unknown whether git is live", "quiet")
+    if not rows:
+        return Standing("No Syncs yet", "quiet")
+    worst = rows[0].standing.tone
+    live = sum(row.standing.tone == "good" for row in rows)
+    explanation = f"{live:,} of {counted(len(rows), 'Sync')} up to date."
+    if urgent := sum(row.standing.needs_a_person for row in rows):
+        return Standing(f"{counted(urgent, 'Sync')} {'needs' if urgent == 1 else 'need'} a person", worst, explanation)
+    if worst == "busy":
+        return Standing("Git is not fully live yet", worst, explanation)
+    if worst == "quiet":
+        return Standing(f"{counted(len(rows) - live, 'Sync')} not following git", worst, explanation)
+    return Standing("Git is live", worst, explanation)
