@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
-from gitsync.git.command import bare_environment, configured, patience, user_environment
+from gitsync.git.command import bare_environment, configured, user_environment
 from gitsync.git.urls import Location
 from gitsync.model.errors import GitsyncError
 from gitsync.model.secrecy import scrub
@@ -80,12 +80,7 @@ class GitAuth:
             "SSH_ASKPASS_REQUIRE": "never",
             "GCM_INTERACTIVE": "never",
         }
-        settings = [
-            ("core.hooksPath", os.devnull),
-            # Ends a stalled git even if this process is killed and cannot.
-            ("http.lowSpeedLimit", "1"),
-            ("http.lowSpeedTime", str(int(patience()) + 30)),
-        ]
+        settings = [("core.hooksPath", os.devnull)]
         with ExitStack() as cleanup:
             if location.scheme == "ssh" and (self.identity or self.known_hosts or not self.ambient):
                 folder = cleanup.enter_context(private_folder())
@@ -107,7 +102,7 @@ class GitAuth:
             raise GitsyncError(
                 "an SSH URL needs a gitSecret with the keys identity and known_hosts", reason="GitAuthFailed"
             )
-        options = ["BatchMode=yes", "StrictHostKeyChecking=yes", "UpdateHostKeys=no", "ServerAliveInterval=30"]
+        options = ["BatchMode=yes", "StrictHostKeyChecking=yes", "UpdateHostKeys=no"]
         options.append("ControlPath=none")  # a shared connection would have been opened with other keys
         if self.known_hosts:
             known_hosts = _written(folder / "known_hosts", self.known_hosts)

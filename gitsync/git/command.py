@@ -1,6 +1,5 @@
 """Running git: one short-lived process per call, so that threads share nothing and nothing is left running."""
 
-import atexit
 import os
 import selectors
 import signal
@@ -12,14 +11,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gitsync.model.errors import GitsyncError
+from gitsync.tools import reaper
 
 _OUTPUT_BYTES = 256 * 1024 * 1024
 _STDERR_BYTES = 16 * 1024
 _CHUNK = 256 * 1024
 _DEADLINE_IN_SILENCES = 15
 _KEPT_VARIABLES = ("PATH", "TMPDIR", "LD_LIBRARY_PATH", "GIT_EXEC_PATH")
-
-_running: set[subprocess.Popen[bytes]] = set()
 
 
 class Result(NamedTuple):
@@ -72,9 +70,9 @@ def run_git(
     """Run git in exactly `environment`. Its process group is ended if it goes silent, overruns or says too much."""
     handle = _start(arguments, {**environment, "LC_ALL": "C", "GIT_NO_REPLACE_OBJECTS": "1"}, cwd)
     process: subprocess.Popen[bytes] = handle.proc
-    _running.add(process)
     seconds = silence or max(patience(), 60)
     try:
+        reaper.watch(process.pid)
         stdout, stderr = _exchange(process, stdin, seconds, limit)
         return Result(process.wait(seconds), stdout, stderr.decode(errors="replace"))
     except subprocess.TimeoutExpired as error:
@@ -82,7 +80,7 @@ def run_git(
         raise GitsyncError(message, reason="GitUnreachable") from None
     finally:
         _end(process)
-        _running.discard(process)
+        reaper.forget(process.pid)
         for pipe in (process.stdin, process.stdout, process.stderr):
             if pipe:
                 pipe.close()
@@ -147,9 +145,3 @@ def _end(process: subprocess.Popen[bytes]) -> None:
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, signal.SIGKILL)
     process.wait()
-
-
-@atexit.register
-def _end_all() -> None:
-    for process in list(_running):
-        _end(process)

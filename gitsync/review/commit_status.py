@@ -1,0 +1,73 @@
+"""Showing on the forge whether a commit is live."""
+
+import time
+from typing import NamedTuple
+
+from gitsync.model.errors import GitsyncError
+from gitsync.model.ids import SyncId
+from gitsync.model.outcome import Outcome
+from gitsync.model.report import Report
+from gitsync.model.status import SyncStatus
+from gitsync.sync.access import Access
+from gitsync.views.words import counted
+
+_NOT_THE_COMMITS_FAULT = ("GitUnreachable", "GitAuthFailed", "RefNotFound")
+_RETRY_SECONDS = 60
+
+
+class _Standing(NamedTuple):
+    commit: str
+    phase: str
+
+
+class _Attempt(NamedTuple):
+    standing: _Standing | None
+    retry_at: float | None = None  # in time.monotonic(), if it failed
+
+
+_attempts: dict[SyncId, _Attempt] = {}
+
+
+def post_commit_status(access: Access, outcome: Outcome) -> None:
+    """Once for each change of commit or phase, if gitSecret has a token. It waits for the forge, so no pass calls it.
+
+    Raises GitsyncError if the forge refuses; a later pass then tries again.
+    """
+    sync, report = outcome.sync, outcome.report
+    standing = _standing(report, sync.status)
+    if not standing or not sync.spec.git_secret or sync.spec.mode == "observe":
+        return
+    last = _attempts.get(sync.id) or _Attempt(_standing(outcome.report_before, outcome.status_before))
+    if last.standing == standing and (last.retry_at is None or time.monotonic() < last.retry_at):
+        return
+    _attempts[sync.id] = _Attempt(standing)
+    try:
+        secret = access.secret(sync.spec.git_secret)
+        if secret.get("token"):
+            _post(outcome, standing, secret)
+    except GitsyncError:
+        _attempts[sync.id] = _Attempt(standing, time.monotonic() + _RETRY_SECONDS)
+        raise
+
+
+def _standing(report: Report | None, status: SyncStatus) -> _Standing | None:
+    if not report or report.phase == "Suspended" or report.reason in _NOT_THE_COMMITS_FAULT:
+        return None
+    # While a revision is refused, the report is about the one before it.
+    commit = status.desired.commit if report.phase == "Failed" and status.desired else report.commit
+    return _Standing(commit, report.phase) if commit else None
+
+
+def _post(outcome: Outcome, standing: _Standing, secret: dict[str, bytes]) -> None:
+    from gitsync.review.forges import State, open_forge  # httpx is slow to import
+
+    # Counts only: whoever can read the repository reads this, and may not be allowed to see the cluster.
+    report, counts = outcome.report, outcome.report.counts()
+    statuses: dict[str, tuple[State, str]] = {
+        "Synced": ("success", "Live and healthy"),
+        "Progressing": ("pending", "Applied; waiting for it to become healthy"),
+        "Conflict": ("failure", f"{counted(counts['conflict'], 'object')} held until a person decides"),
+        "Failed": ("failure", f"{report.reason or 'Failed'}; see gitsync status {report.sync.name}"),
+    }
+    with open_forge(outcome.sync.spec.repo, secret) as forge:
+        forge.set_status(standing.commit, f"gitsync/{forge.label(report.sync)}", *statuses[standing.phase])
