@@ -1,0 +1,1 @@
+"""Folders that the real kustomize builds."""

@@ -1,0 +1,121 @@
+"""The content that kustomize is given: in the clear, or with stand-ins for everything encrypted."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from gitsync.model.errors import GitsyncError, Problem, Refused
+from gitsync.model.jsondata import dig
+from gitsync.model.secrecy import scalars
+from gitsync.render import sops
+from gitsync.render.files import Files
+from gitsync.render.kustomize.dates import quote_dates
+from gitsync.render.kustomize.overlay import Overlay
+from gitsync.render.manifests import CIPHERTEXT, objects_in
+from gitsync.render.yaml_reader import Document, decode, read_documents
+from gitsync.render.yaml_writer import to_yaml
+
+
+class Inputs:
+    """Raises Refused with the problems of every file, each at its own line, which kustomize would not name."""
+
+    def __init__(self, overlay: Overlay, files: Files) -> None:
+        self.documents: dict[str, list[Document]] = {}  # of resources and patches
+        self.sealed: dict[str, sops.Sealed] = {}
+        self.warnings: list[Problem] = []
+        self._overlay = overlay
+        self._options = files.options
+        self._plain = {path: _joined(self._with_origins(path, values)) for path, values in overlay.rewritten.items()}
+        self._clear: dict[str, bytes] = {}
+        problems: list[Problem] = []
+        reason = ""
+        for path, data in files.raw(path for path in overlay.inputs if path not in overlay.rewritten).items():
+            try:
+                self._add(path, data)
+            except GitsyncError as error:
+                problems += [Problem(problem.message, problem.source or path) for problem in error.problems]
+                reason = reason if error.reason in (GitsyncError.reason, Refused.reason) else error.reason
+        if problems:
+            raise Refused(problems, reason=reason)
+
+    def _with_origins(self, path: str, values: list[Any]) -> list[Any]:
+        if path != self._overlay.file:
+            return values
+        asked = values[0].get("buildMetadata") or []
+        return [{**values[0], "buildMetadata": [*asked, "originAnnotations"] if isinstance(asked, list) else asked}]
+
+    def _add(self, path: str, data: bytes) -> None:
+        holds_objects = self._overlay.inputs[path] == "objects"
+        if sealed := sops.recognise(data, path):
+            self.sealed[path] = sealed
+            if holds_objects:
+                documents = self.documents[path] = sealed.documents(self._options)
+                self._clear[path] = _joined([document.value for document in documents])
+                message = "it is left out, because its kind or name is encrypted and nothing is decrypted here"
+                self.warnings += [Problem(message, d.source) for d in documents if not sops.names_itself(d)]
+            elif self._options.decrypt:
+                self._clear[path] = sealed.decrypted(self._options)
+        elif holds_objects:
+            self.documents[path] = read_documents(data, path)
+            self.warnings += [warning for document in self.documents[path] for warning in document.warnings]
+            self._plain[path] = quote_dates(decode(data, path).replace("\n\ufeff", "\n")).encode()
+        elif CIPHERTEXT.encode() in data:
+            raise GitsyncError("it holds SOPS ciphertext, but no `sops` block to decrypt it with; encrypt it anew")
+        else:
+            self._plain[path] = data
+
+    def clear(self) -> dict[str, bytes]:
+        return self._plain | self._clear
+
+    def with_placeholders(self, variant: int) -> dict[str, bytes]:
+        return self._plain | {path: self._stand_in(path, sealed, variant) for path, sealed in self.sealed.items()}
+
+    def _stand_in(self, path: str, sealed: sops.Sealed, variant: int) -> bytes:
+        role = self._overlay.inputs[path]
+        if role == "objects":
+            documents = sealed.placeholder_documents(variant, self.documents[path] if self._options.decrypt else None)
+            return _joined([document.value for document in documents if sops.names_itself(document)])
+        if role == "env" and sealed.format != "dotenv":  # even its keys are unknown
+            return f"ENCRYPTED_{variant}=".encode() + sealed.with_placeholders(variant).replace(b"\n", b" ")
+        return sealed.with_placeholders(variant)
+
+    def plaintext_secrets(self) -> Iterator[str]:
+        """The values of Secrets that stand unencrypted in the overlay's files."""
+        for path in self._overlay.secret_inputs & self._plain.keys():
+            text = self._plain[path].decode(errors="replace")
+            yield text
+            yield from (line.partition("=")[2] for line in text.splitlines())
+        for documents in self.documents.values():
+            for document in documents:
+                yield from _secrets_in(document.value)
+        for values in self._overlay.rewritten.values():
+            for value in values:
+                yield from _secrets_in(value)
+
+
+def _secrets_in(value: Any) -> Iterator[str]:
+    """In a Secret, a patch that may be for one, or a kustomization."""
+    for body, _ in objects_in(value):
+        if isinstance(body, list):
+            yield from scalars([dig(operation, "value") for operation in body])
+        elif isinstance(body, dict):
+            if body.get("kind") == "Secret":
+                yield from scalars([body.get("data"), body.get("stringData")])
+            generators = body.get("secretGenerator") if body.get("kind") != "SecretGenerator" else [body]
+            for generator in generators if isinstance(generators, list) else ():
+                for literal in scalars(dig(generator, "literals")):
+                    yield literal.partition("=")[2] or literal
+            patches = [body.get("patches"), body.get("patchesJson6902"), body.get("patchesStrategicMerge")]
+            for text in scalars([*patches, body.get("patch")]):
+                yield from _secrets_in_patch(text)
+
+
+def _secrets_in_patch(text: str) -> Iterator[str]:
+    try:
+        for document in read_documents(text.encode(), ""):
+            yield from _secrets_in(document.value)
+    except Refused:
+        yield text
+
+
+def _joined(values: list[Any]) -> bytes:
+    return "---\n".join(map(to_yaml, values)).encode()

@@ -1,0 +1,264 @@
+"""Everything that one kustomization reaches, found before kustomize runs.
+
+kustomize would follow any path or URL. So each one is checked here, and kustomize is given files that are
+written out again from what was checked, with every path resolved: it cannot read them in another way.
+"""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Literal
+from urllib.parse import urlsplit
+
+from gitsync.model.errors import GitsyncError, Problem
+from gitsync.model.fields import FieldPath, put
+from gitsync.model.jsondata import clone
+from gitsync.model.secrecy import scalars, without_credentials
+from gitsync.render.files import Files, join
+from gitsync.render.kustomize.dates import quote_dates
+from gitsync.render.scanner import KUSTOMIZATIONS
+from gitsync.render.yaml_reader import Document, read_documents
+from gitsync.render.yaml_writer import to_yaml
+
+# What an input is to kustomize: YAML objects or patches, lines of KEY=value, or bytes.
+Role = Literal["objects", "env", "bytes"]
+
+_GENERATORS = ("configmapgenerator", "secretgenerator")
+# Where a path can stand, in lower case, since kustomize ignores the case of its keys. * is each item of a list.
+_SOURCE_FIELDS = {"files.*": "keyed", "envs.*": "env", "env": "env"}
+_KUSTOMIZATION_FIELDS = {
+    **dict.fromkeys(("resources.*", "bases.*", "components.*"), "resource"),
+    **dict.fromkeys(("generators.*", "transformers.*", "validators.*"), "plugin"),
+    **dict.fromkeys(("crds.*", "configurations.*", "openapi.path", "replacements.*.path"), "bytes"),
+    **dict.fromkeys(("patches.*.path", "patchesjson6902.*.path", "patchesstrategicmerge.*"), "patch"),
+    **dict.fromkeys(("patches.*.patch", "patchesjson6902.*.patch"), "inline"),
+    **{f"{generator}.*.{key}": use for generator in _GENERATORS for key, use in _SOURCE_FIELDS.items()},
+}
+_PLUGIN_FIELDS = {
+    **_SOURCE_FIELDS,
+    **dict.fromkeys(("path", "paths.*"), "patch"),
+    **dict.fromkeys(("replacements.*.path", "targetfilepath"), "bytes"),
+    "patch": "inline",
+}
+_HELM_FIELDS = ("helmcharts", "helmchartinflationgenerator")
+_NO_HELM = "kustomize is not allowed to run helm; declare the chart as a `kind: Chart` of gitsync.dev/v1"
+_REMOTE = re.compile(r"(git::)?([a-z][a-z0-9+.-]*://|[a-z][\w-]*@[\w.-]+[:/]|github\.com[:/])", re.IGNORECASE)
+_DEEPEST = 50
+
+
+class Overlay:
+    """Holds names and kustomizations, but no input's content. Never raises: see `problems`."""
+
+    def __init__(self, folder: str, files: Files) -> None:
+        self.folder = folder
+        self.file = ""  # its own kustomization
+        self.is_component = False
+        self.bases: set[str] = set()  # the other kustomization folders that it reaches
+        self.inputs: dict[str, Role] = {}
+        self.secret_inputs: set[str] = set()  # of secret generators
+        self.rewritten: dict[str, list[Any]] = {}  # the documents of kustomizations and plugin configurations
+        self.generators: dict[tuple[str, str, str], str] = {}  # (file, kind, name) -> source
+        self.remote_hosts: set[str] = set()
+        self.problems: list[Problem] = []
+        self._probes: dict[str, object] = {}
+        try:
+            _Walk(self, files).kustomization(folder, ())
+        except GitsyncError as error:
+            self.problems += [Problem(problem.message, problem.source or folder) for problem in error.problems]
+
+    def is_current(self, files: Files) -> bool:
+        return not self.problems and all(_probe(files, path) == seen for path, seen in self._probes.items())
+
+    def depends_on(self, path: str, files: Files) -> None:
+        self._probes[path] = _probe(files, path)
+
+
+def _probe(files: Files, path: str) -> object:
+    try:
+        real = files.resolve(path)
+    except GitsyncError:
+        return None
+    return real, files.entries.get(real)
+
+
+class _Walk:
+    def __init__(self, overlay: Overlay, files: Files) -> None:
+        self._overlay = overlay
+        self._files = files
+        self._done: set[tuple[str, str | None]] = set()
+
+    def kustomization(self, folder: str, way: tuple[str, ...], plugins_of: str | None = None) -> None:
+        """`plugins_of` is the folder whose generators or transformers this one lists."""
+        if folder in way or len(way) > _DEEPEST:
+            raise GitsyncError(f"the kustomizations form a cycle: {' -> '.join(f or '.' for f in (*way, folder))}")
+        if (folder, plugins_of) in self._done:
+            return
+        self._done.add((folder, plugins_of))
+        file, document = self._read_kustomization(folder)
+        value = clone(document.value)
+        if way:
+            self._overlay.bases.add(folder)
+        else:
+            self._overlay.file, self._overlay.is_component = file, value.get("kind") == "Component"
+        for key, child in value.items():
+            if key.casefold() in _HELM_FIELDS and child:
+                self._overlay.problems.append(Problem(_NO_HELM, document.locate((key,))))
+            if plugins_of is not None and key not in ("apiVersion", "kind", "metadata", "resources"):
+                message = "a folder of generators or transformers may only list resources"
+                self._overlay.problems.append(Problem(message, document.locate((key,))))
+            if key.casefold() in _GENERATORS and isinstance(child, list):
+                kind = "Secret" if key.casefold() == "secretgenerator" else "ConfigMap"
+                for index, generator in enumerate(child):
+                    name = str(generator.get("name")) if isinstance(generator, dict) else ""
+                    self._overlay.generators[file, kind, name] = document.locate((key, index))
+        for path, use, text in _references(document.value, _KUSTOMIZATION_FIELDS):
+            with self._at(document, path):
+                if use == "plugin" or (use == "resource" and plugins_of is not None):
+                    owner = folder if plugins_of is None else plugins_of
+                    put(value, path, self._plugin(text, folder, owner, (*way, folder), document.locate(path)))
+                elif use == "resource":
+                    put(value, path, self._resource(text, folder, (*way, folder)))
+                else:
+                    put(value, path, self._input(text, use, folder, str(path[0]).casefold() == "secretgenerator"))
+        if self._overlay.rewritten.setdefault(file, [value]) != [value]:
+            raise GitsyncError(f"the plugins in {folder} are used from several folders; list their files instead")
+
+    @contextmanager
+    def _at(self, document: Document, path: FieldPath) -> Iterator[None]:
+        try:
+            yield
+        except GitsyncError as error:
+            self._overlay.problems += [Problem(p.message, p.source or document.locate(path)) for p in error.problems]
+
+    def _read_kustomization(self, folder: str) -> tuple[str, Document]:
+        candidates = [posixpath.join(folder, name) for name in KUSTOMIZATIONS]
+        for path in candidates:
+            self._overlay.depends_on(path, self._files)
+        found = [path for path in candidates if path in self._files.entries]
+        if len(found) != 1:
+            amount = "more than one kustomization file" if found else "no kustomization.yaml"
+            raise GitsyncError(f"the folder {folder or '.'} has {amount}")
+        file = found[0]
+        documents = read_documents(self._files.raw([file])[file], file)
+        if len(documents) != 1 or not isinstance(documents[0].value, dict):
+            raise GitsyncError("a kustomization must be one map, such as `resources: []`", source=f"{file}:1")
+        if "sops" in documents[0].value:
+            raise GitsyncError("a kustomization cannot be encrypted; put its secrets into a file", source=f"{file}:1")
+        return file, documents[0]
+
+    def _resource(self, text: str, folder: str, way: tuple[str, ...]) -> str:
+        if _REMOTE.match(text):
+            return self._remote(text)
+        real = self._find(text, folder)
+        if real in self._files.entries:
+            self._overlay.inputs.setdefault(real, "objects")
+        else:
+            self.kustomization(real, way)
+        return _relative(real, folder)
+
+    def _input(self, text: str, use: str, folder: str, secret: bool) -> str:
+        if use == "inline" or (use == "patch" and _is_inline(text)):
+            return quote_dates(text)
+        key = ""
+        if use == "keyed":
+            key, _, text = text.partition("=") if "=" in text else (posixpath.basename(text), "", text)
+            key += "="
+        if _REMOTE.match(text):
+            return key + self._remote(text)
+        real = self._find(text, folder)
+        if real not in self._files.entries:
+            raise GitsyncError(f"{real} is a folder, not a file")
+        if use == "patch":
+            self._overlay.inputs.setdefault(real, "objects")
+        else:
+            self._overlay.inputs[real] = "env" if use == "env" else "bytes"
+        if secret:
+            self._overlay.secret_inputs.add(real)
+        return key + _relative(real, folder)
+
+    def _plugin(self, text: str, folder: str, owner: str, way: tuple[str, ...], source: str) -> str:
+        """Paths in a plugin's configuration start from the kustomization that uses it: `owner`."""
+        if _is_inline(text):
+            try:
+                return "---\n".join(to_yaml(self._configured(d, owner)) for d in read_documents(text.encode(), ""))
+            except GitsyncError as error:
+                raise GitsyncError(error.problems[0].message, source=source) from None
+        if _REMOTE.match(text):
+            raise GitsyncError("generators and transformers must be in the repository")
+        real = self._find(text, folder)
+        if real not in self._files.entries:
+            self.kustomization(real, way, owner)
+            return _relative(real, folder)
+        values = [self._configured(document, owner) for document in read_documents(self._files.raw([real])[real], real)]
+        # Two kustomizations may share the file, each with its own files behind the paths in it.
+        copy = real if self._overlay.rewritten.get(real, values) == values else f"{real}.{len(self._overlay.rewritten)}"
+        self._overlay.rewritten[copy] = values
+        return _relative(copy, folder)
+
+    def _configured(self, document: Document, owner: str) -> Any:
+        value = clone(document.value)
+        kind = value.get("kind") if isinstance(value, dict) else None
+        if kind == "HelmChartInflationGenerator":
+            raise GitsyncError(_NO_HELM, source=document.source)
+        if not isinstance(kind, str) or kind.endswith("List") or value.get("apiVersion") != "builtin":
+            hint = "; list SOPS files under resources instead" if str(kind).lower() == "ksops" else ""
+            raise GitsyncError(
+                f"kustomize plugins are not run, only `apiVersion: builtin`{hint}", source=document.source
+            )
+        for path, use, text in _references(document.value, _PLUGIN_FIELDS):
+            try:
+                put(value, path, self._input(text, use, owner, kind == "SecretGenerator"))
+            except GitsyncError as error:
+                raise GitsyncError(str(error), source=document.locate(path)) from None
+        return value
+
+    def _find(self, text: str, folder: str) -> str:
+        path = join(folder, text)
+        self._overlay.depends_on(path, self._files)
+        real = self._files.resolve(path)
+        if real not in self._files.entries and not self._files.is_folder(real):
+            raise GitsyncError(self._files.missing(path))
+        if _is_inline(real):
+            raise GitsyncError(f"kustomize cannot tell the name {real!r} from YAML; rename it")
+        return real
+
+    def _remote(self, text: str) -> str:
+        options, shown = self._files.options, without_credentials(text)
+        url = text[len("git::") :] if text.lower().startswith("git::") else text
+        try:
+            parts = urlsplit(url if "://" in url else "ssh://" + url.replace(":", "/", 1))
+        except ValueError:
+            raise GitsyncError(f"{shown} is not a valid URL") from None
+        if parts.scheme not in ("https", "http", "ssh") or not parts.hostname or re.search(r"[\s\\]", text):
+            raise GitsyncError(f"{shown} leaves the repository; a remote base needs an https or ssh URL")
+        if not options.trusted:
+            raise GitsyncError(f"only a Sync in the trusted namespace may use the remote base {shown}; copy it in")
+        if options.hosts is not None and not {parts.hostname, parts.netloc.rpartition("@")[2]} & options.hosts:
+            raise GitsyncError(f"{parts.hostname} may not be fetched from here; add it to a Policy's reviewHosts")
+        self._overlay.remote_hosts.add(parts.hostname)
+        return text
+
+
+def _references(
+    value: Any, fields: dict[str, str], path: FieldPath = (), name: str = ""
+) -> Iterator[tuple[FieldPath, str, str]]:
+    """Each string at one of `fields`: its path, its use and its text."""
+    if isinstance(value, dict):
+        for key, child in value.items():
+            yield from _references(child, fields, (*path, key), f"{name}.{key.casefold()}".lstrip("."))
+    elif isinstance(value, list):
+        for index, child in enumerate(value):
+            yield from _references(child, fields, (*path, index), f"{name}.*")
+    elif name in fields:
+        yield from ((path, fields[name], text) for text in scalars(value) if text)
+
+
+def _is_inline(text: str) -> bool:
+    return bool(re.search(r"[\n\r\x85\u2028\u2029]|^\s*\{", text))
+
+
+def _relative(path: str, folder: str) -> str:
+    """With a leading dot, so that kustomize cannot take it for a URL."""
+    relative = posixpath.relpath("/" + path, "/" + folder)
+    return relative if relative == ".." or relative.startswith("../") else f"./{relative}"

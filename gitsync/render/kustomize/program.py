@@ -1,0 +1,59 @@
+"""Running kustomize on a private copy of an overlay's files."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from gitsync.model.errors import GitsyncError
+from gitsync.render.kustomize.overlay import Overlay
+from gitsync.render.repository import RenderOptions
+from gitsync.tools import process, programs
+
+_TIMEOUT = 120
+_MEMORY = 4 * 1024**3
+_GIT_VARIABLES = re.compile("HOME|XDG_CONFIG_HOME|SSH_AUTH_SOCK|GIT_(SSH|SSL|CONFIG|ASKPASS).*")
+_NO_PROXY_HERE = "http://127.0.0.1:0"  # nothing can listen on port 0
+
+
+class BuildFailed(Exception):
+    """Holds kustomize's own words, which may quote any value."""
+
+
+def run_kustomize(overlay: Overlay, content: Mapping[str, bytes], options: RenderOptions) -> bytes:
+    with process.private_folder() as private:
+        root = private / "repository"
+        for path, data in content.items():
+            target = Path(os.path.normpath(root / path))
+            if not target.is_relative_to(root):
+                raise GitsyncError(f"{path} leaves the repository")
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.write_bytes(data)
+        # As in Flux, a file may lie above its kustomization. Overlay has checked that each is in the repository.
+        result = process.run(
+            [programs.find("kustomize"), "build", "--load-restrictor", "LoadRestrictionsNone", "."],
+            timeout=_TIMEOUT,
+            env={"HOME": str(private), "TMPDIR": str(private), **_network(overlay, options)},
+            cwd=root / overlay.folder,
+            memory=_MEMORY,
+        )
+    if result.returncode not in (0, 1):
+        raise GitsyncError(f"kustomize crashed or ran out of memory (exit status {result.returncode})")
+    if result.returncode:
+        words = result.stderr.decode(errors="replace").replace(f"{root}/", "").replace(str(root), ".")
+        raise BuildFailed(words)
+    return result.stdout
+
+
+def _network(overlay: Overlay, options: RenderOptions) -> dict[str, str]:
+    """A remote base can name further bases, which only git and the proxy settings can still restrict."""
+    if not overlay.remote_hosts:
+        return {"GIT_ALLOW_PROTOCOL": ""}
+    env = {name: value for name, value in os.environ.items() if _GIT_VARIABLES.fullmatch(name)}
+    env |= {"GIT_TERMINAL_PROMPT": "0", "GIT_ALLOW_PROTOCOL": "https:http:ssh"}
+    if options.hosts is not None:
+        env["GIT_ALLOW_PROTOCOL"] = "https:http"
+        settings = {"HTTP_PROXY": _NO_PROXY_HERE, "HTTPS_PROXY": _NO_PROXY_HERE}
+        settings["NO_PROXY"] = ",".join(sorted({*options.hosts, *overlay.remote_hosts}))
+        env |= settings | {name.lower(): value for name, value in settings.items()}
+    return env

@@ -1,0 +1,265 @@
+"""From a Tree to a Repository. A read costs a scan of the paths, plus the files that changed since the last one."""
+
+import os
+import posixpath
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from functools import partial
+from typing import TYPE_CHECKING
+
+from gitsync.model import limits
+from gitsync.model.errors import GitsyncError, Problem, Refused
+from gitsync.model.kinds import RepoConfig
+from gitsync.model.revision import Tree
+from gitsync.render import packs, sops
+from gitsync.render.files import Files, join
+from gitsync.render.manifests import Locate
+from gitsync.render.repository import RenderOptions, Repository
+from gitsync.render.scanner import CONFIG, IGNORE, Scanner
+from gitsync.render.units import Units, is_data
+from gitsync.render.yaml_reader import TOO_LARGE, read_documents
+
+if TYPE_CHECKING:
+    from gitsync.render.kustomize.overlay import Overlay
+
+_BATCH_BYTES = 32 * 1024 * 1024  # of files in memory at a time
+_MOST_BYTES = 1024**3  # of objects: aliases let many small files grow large
+_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+
+
+@dataclass
+class _Cache:
+    """What one read used."""
+
+    config: dict[tuple[str, str], tuple[RepoConfig, Locate]] = field(default_factory=dict)  # by path and blob id
+    files: dict[tuple[str, str], Units] = field(default_factory=dict)  # likewise
+    overlays: dict[str, "Overlay"] = field(default_factory=dict)  # by folder
+    built: dict["Overlay", Units] = field(default_factory=dict)
+
+    def over(self, other: "_Cache") -> "_Cache":
+        return _Cache(
+            other.config | self.config,
+            other.files | self.files,
+            other.overlays | self.overlays,
+            other.built | self.built,
+        )
+
+
+class Reader:
+    """For one thread at a time."""
+
+    def __init__(self) -> None:
+        self._options: RenderOptions | None = None
+        self._scanner = Scanner()
+        self._last: Repository | None = None
+        # A pass that meets a refused revision goes on to read the last good one, so neither may evict the other.
+        self._good = _Cache()
+        self._refused = _Cache()
+
+    def read(self, tree: Tree, options: RenderOptions) -> Repository:
+        """Raises Refused with every problem of the revision."""
+        if options != self._options:
+            self._options, self._last, self._good, self._refused = options, None, _Cache(), _Cache()
+        if self._last is None or self._last.tree is not tree:
+            read = _Read(Files(tree, options), self._scanner, self._good.over(self._refused))
+            repository = read.repository()
+            if read.refusal:
+                self._refused = read.used
+                raise read.refusal
+            self._last, self._good, self._refused = repository, read.used, _Cache()
+        return self._last
+
+
+class _Read:
+    def __init__(self, files: Files, scanner: Scanner, known: _Cache) -> None:
+        self.used = _Cache()  # whole only once `repository` has returned
+        self.refusal: Refused | None = None
+        self._files = files
+        self._scanner = scanner
+        self._known = known
+        self._own = Units()  # problems and warnings that belong to no one file's objects
+        self._slow: list[Callable[[], None]] = []  # work that waits for a program
+
+    def repository(self) -> Repository:
+        root = self._root()
+        config_path = posixpath.join(root, CONFIG)
+        config, locate = self._config(config_path)
+        scan = self._scanner.scan(self._files, [root, *self._included(root, config, locate)])
+        self._own.problems += scan.problems
+        scan.files.pop(config_path, None)
+        overlays = self._overlays(scan.overlays, root, scan.files) if scan.overlays else []
+        parts = [self._own, *self._plain(list(scan.files)), *overlays]
+        if self._slow:
+            with ThreadPoolExecutor(min(8, 2 * (os.cpu_count() or 1)), "read") as pool:
+                list(pool.map(lambda work: work(), self._slow))
+        chosen = list(self._chosen_packs(config, locate))
+        repository = Repository(
+            self._files.tree,
+            self._files.options,
+            config,
+            policies=(*map(packs.pack, chosen), *[policy for part in parts for policy in part.policies]),
+            manifests=tuple([manifest for part in parts for manifest in part.manifests]),
+            templates=tuple([template for part in parts for template in part.templates]),
+            charts=tuple([chart for part in parts for chart in part.charts]),
+            reactions=tuple([reaction for part in parts for reaction in part.reactions]),
+            warnings=tuple(dict.fromkeys([warning for part in parts for warning in part.warnings])),
+            data_files=frozenset([path for (path, _), units in self.used.files.items() if units.is_data]),
+        )
+        _check_size(len(repository.manifests) + len(repository.templates), 0)
+        self._own.problems += _repeated_reactions(repository)
+        if problems := [problem for part in parts for problem in part.problems]:
+            self.refusal = Refused(problems, reason=next((part.reason for part in parts if part.reason), ""))
+        return repository
+
+    def _root(self) -> str:
+        try:
+            return self._existing(join("", self._files.options.path.lstrip("/")))
+        except GitsyncError as error:
+            raise Refused([Problem(f"the path {error}")]) from None
+
+    def _existing(self, path: str) -> str:
+        real = self._files.resolve(path)
+        if not (self._files.is_folder(real) or self._files.is_file(real)):
+            raise GitsyncError(self._files.missing(path))
+        return real
+
+    def _config(self, path: str) -> tuple[RepoConfig, Locate]:
+        if path in self._files.entries:
+            try:
+                key = (path, self._files.id(path))
+                self.used.config[key] = self._known.config.get(key) or _read_config(self._files.raw([path])[path], path)
+                return self.used.config[key]
+            except GitsyncError as error:
+                self._own.fail(error, path)
+        return _NO_CONFIG, lambda _: path
+
+    def _included(self, root: str, config: RepoConfig, locate: Locate) -> Iterator[str]:
+        for index, relative in enumerate(config.include):
+            try:
+                yield self._existing(join(root, relative))
+            except GitsyncError as error:
+                self._own.fail(error, locate(("include", index)))
+
+    def _chosen_packs(self, config: RepoConfig, locate: Locate) -> Iterator[str]:
+        yield packs.DEFAULT
+        for index, name in enumerate(config.policies):
+            if name not in packs.pack_names():
+                close = get_close_matches(name, packs.pack_names(), n=1)
+                hint = f"did you mean {close[0]}?" if close else f"the packs are {', '.join(packs.pack_names())}"
+                self._own.problems.append(Problem(f"no policy pack {name!r}; {hint}", locate(("policies", index))))
+            elif name not in (packs.DEFAULT, *config.policies[:index]):
+                yield name
+
+    def _overlays(self, folders: list[str], root: str, scanned: dict[str, None]) -> list[Units]:
+        """Also takes the files that an overlay uses out of `scanned`."""
+        from gitsync.render.kustomize.build import build
+        from gitsync.render.kustomize.overlay import Overlay
+
+        for folder in folders:
+            known = self._known.overlays.get(folder)
+            self.used.overlays[folder] = (
+                known if known and known.is_current(self._files) else Overlay(folder, self._files)
+            )
+        bases = {base for overlay in self.used.overlays.values() for base in overlay.bases}
+        for folder, overlay in self.used.overlays.items():
+            for path in overlay.inputs:
+                scanned.pop(path, None)
+            if overlay.problems:
+                self._own.problems += overlay.problems
+            elif folder in bases:
+                continue
+            elif overlay.is_component:
+                message = "a Component is built only as part of an overlay, and none here uses it"
+                (self._own.problems if folder == root else self._own.warnings).append(Problem(message, overlay.file))
+            elif (built := self._known.built.get(overlay)) and built.lasting:
+                self.used.built[overlay] = built
+            else:
+                self.used.built[overlay] = Units()
+                self._slow.append(partial(build, overlay, self._files, self.used.built[overlay]))
+        return list(self.used.built.values())
+
+    def _plain(self, paths: list[str]) -> list[Units]:
+        entries, known, used = self._files.entries, self._known.files, self.used.files
+        new: dict[str, Units] = {}
+        for path in paths:
+            units = known.get(key := (path, entries[path].id))
+            if units is None or not units.lasting:
+                units = Units()
+                if entries[path].size > limits.FILE_BYTES:
+                    units.problems.append(Problem(f"{TOO_LARGE}; split it, or name it in {IGNORE}", path))
+                else:
+                    new[path] = units
+            used[key] = units
+        objects = size = 0
+        for path, data in self._contents(list(new)):
+            self._parse(path, data, units := new[path])
+            objects += len(units.manifests) + len(units.templates)
+            size += sum(len(manifest.raw) for manifest in (*units.manifests, *units.templates))
+            _check_size(objects, size)
+        return list(used.values())
+
+    def _contents(self, paths: list[str]) -> Iterator[tuple[str, bytes]]:
+        start = size = 0
+        for end, path in enumerate(paths, 1):
+            size += self._files.entries[path].size
+            if size >= _BATCH_BYTES or end == len(paths):
+                yield from self._files.raw(paths[start:end]).items()
+                start, size = end, 0
+
+    def _parse(self, path: str, data: bytes, units: Units) -> None:
+        try:
+            if data.startswith(_LFS_POINTER):
+                raise GitsyncError(f"it is in Git LFS, which gitsync does not fetch; commit it, or name it in {IGNORE}")
+            sealed = sops.recognise(data, path)
+            documents = list(sealed.parsed) if sealed else read_documents(data, path)
+        except GitsyncError as error:
+            units.fail(error, path)
+            return
+        if is_data(documents):
+            units.is_data = True
+            if posixpath.basename(path).lower() in (CONFIG, "gitsync.yml"):
+                units.warnings.append(Problem(f"passed over: only a {CONFIG} right at the Sync's path counts", path))
+        elif sealed:
+            self._slow.append(partial(self._decrypt, sealed, units))
+        else:
+            for document in documents:
+                units.add(document, "file", self._files.options.target_namespace)
+
+    def _decrypt(self, sealed: sops.Sealed, units: Units) -> None:
+        try:
+            for document in sealed.documents(self._files.options):
+                units.add(document, "file", self._files.options.target_namespace)
+        except GitsyncError as error:
+            units.fail(error, sealed.file)
+            units.lasting = False  # a key may yet turn up
+
+
+_NO_CONFIG = RepoConfig.model_construct()
+
+
+def _read_config(data: bytes, path: str) -> tuple[RepoConfig, Locate]:
+    documents = read_documents(data, path)
+    if not documents:
+        return _NO_CONFIG, lambda _: path
+    if len(documents) > 1:
+        raise GitsyncError(f"{CONFIG} must be one document", source=documents[1].source)
+    value, locate = documents[0].value, documents[0].locate
+    if isinstance(value, dict):  # a key with nothing under it is a key left out
+        value = {key: child for key, child in value.items() if child is not None}
+    return RepoConfig.read(value, locate), locate
+
+
+def _check_size(objects: int, size: int) -> None:
+    if objects > limits.OBJECTS or size > _MOST_BYTES:
+        limit = f"{limits.OBJECTS:,} objects" if objects > limits.OBJECTS else f"{_MOST_BYTES >> 30} GiB of objects"
+        raise Refused([Problem(f"the revision holds more than the limit of {limit}; split it into several Syncs")])
+
+
+def _repeated_reactions(repository: Repository) -> Iterator[Problem]:
+    first: dict[str, str] = {}
+    for reaction in repository.reactions:
+        if reaction.name in first:
+            yield Problem(f"the Reaction {reaction.name} is also declared at {first[reaction.name]}", reaction.source)
+        first.setdefault(reaction.name, reaction.source)

@@ -1,0 +1,172 @@
+"""Which files of a Tree a Sync reads, and which folders kustomize builds."""
+
+import posixpath
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import TypeVar
+
+from gitsync.model.errors import GitsyncError, Problem
+from gitsync.render.files import Files, submodule_message
+from gitsync.render.yaml_reader import decode
+
+CONFIG = "gitsync.yaml"
+IGNORE = ".gitsyncignore"
+KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+
+_EXTENSIONS = (".yaml", ".yml", ".json")
+_OWN_CHART = re.compile(r"""^apiVersion:\s*["']?gitsync\.dev/""", re.MULTILINE)
+
+Verdict = Callable[[str], bool | None]  # of one ignore file on a path: ignored, taken back in, or not named
+T = TypeVar("T")
+
+
+@dataclass
+class Scan:
+    files: dict[str, None] = field(default_factory=dict)  # links followed, so each is there once
+    overlays: list[str] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+
+
+class Scanner:
+    """Keeps what it made of ignore files and Chart.yaml, so that scanning an ordinary commit reads no file."""
+
+    def __init__(self) -> None:
+        self._known: dict[tuple[str, ...], object] = {}
+
+    def scan(self, files: Files, roots: list[str]) -> Scan:
+        """`roots` are resolved paths that exist."""
+        walk = _Walk(files, self._known)
+        for root in roots:
+            walk.enter(root)
+        self._known = walk.used
+        return walk.found
+
+
+class _Walk:
+    def __init__(self, files: Files, known: dict[tuple[str, ...], object]) -> None:
+        self.found = Scan()
+        self.used: dict[tuple[str, ...], object] = {}
+        self._files = files
+        self._known = known
+        self._seen: set[str] = set()
+
+    def enter(self, root: str) -> None:
+        if root in self._files.entries:
+            self.found.files[root] = None
+            return
+        pending = [root]
+        while pending:
+            start = pending.pop()
+            try:
+                pending += self._walk(start, named=start == root)
+            except GitsyncError as error:
+                self._note(error, start)
+
+    def _walk(self, start: str, *, named: bool) -> list[str]:
+        """Returns the folders that links lead to."""
+        linked: list[str] = []
+        steps = start.split("/") if start else []
+        above = [verdict for n in range(len(steps)) for verdict in self._ignores("/".join(steps[:n]), start)]
+        pending = [(start, above)]
+        while pending:
+            folder, ignores = pending.pop()
+            if folder in self._seen:
+                continue
+            self._seen.add(folder)
+            prefix = folder + "/" if folder else ""
+            if any(prefix + name in self._files.entries for name in KUSTOMIZATIONS):
+                self.found.overlays.append(folder)
+                continue
+            if self._is_chart(prefix + "Chart.yaml"):
+                if named and folder == start:
+                    message = "this folder is a Helm chart; sync a folder that holds a `kind: Chart` which names it"
+                    self.found.problems.append(Problem(message, prefix + "Chart.yaml"))
+                continue
+            ignores = self._ignores(folder, start) + ignores
+            entries, folders = self._files.children(folder)
+            for path in entries:
+                if path[len(prefix)] != "." and not (ignores and self._ignored(path, ignores)):
+                    linked += self._take(path)
+            pending += [
+                (path, ignores)
+                for path in reversed(folders)
+                if path[len(prefix)] != "." and not _first_verdict(path + "/", ignores)
+            ]
+        return linked
+
+    def _ignored(self, path: str, ignores: list[Verdict]) -> bool:
+        may_be_folder = self._files.entries[path].kind != "file"
+        return _first_verdict(path, ignores) or (may_be_folder and _first_verdict(path + "/", ignores))
+
+    def _take(self, path: str) -> list[str]:
+        kind = self._files.entries[path].kind
+        wanted = path.lower().endswith(_EXTENSIONS)
+        if kind == "file":
+            if wanted:
+                self.found.files[path] = None
+        elif kind == "submodule":
+            self.found.problems.append(Problem(f"{submodule_message(path)}, or name it in {IGNORE}", path))
+        else:
+            try:
+                real = self._files.resolve(path)
+            except GitsyncError as error:
+                self._note(error, path)
+                return []
+            if self._files.is_folder(real):
+                # A link to a folder above it would pull in everything beside the Sync's own path.
+                return [] if not real or path.startswith(real + "/") else [real]
+            if real in self._files.entries:
+                if wanted:
+                    self.found.files[real] = None
+            elif wanted or not posixpath.splitext(path)[1]:
+                self.found.problems.append(Problem(f"the link is broken: {self._files.missing(real)}", path))
+        return []
+
+    def _note(self, error: GitsyncError, path: str) -> None:
+        self.found.problems += [Problem(problem.message, problem.source or path) for problem in error.problems]
+
+    def _is_chart(self, path: str) -> bool:
+        """A `kind: Chart` of ours that happens to be saved as Chart.yaml does not make a chart folder."""
+        return path in self._files.entries and self._derived(path, "", lambda text: not _OWN_CHART.search(text))
+
+    def _ignores(self, folder: str, start: str) -> list[Verdict]:
+        path = posixpath.join(folder, IGNORE)
+        if path not in self._files.entries:
+            return []
+        return [self._derived(path, start, lambda text: _compile(text, path, start))]
+
+    def _derived(self, path: str, context: str, make: Callable[[str], T]) -> T:
+        key = (path, self._files.id(path), context)
+        if key not in self.used:
+            self.used[key] = self._known[key] if key in self._known else make(self._text(path))
+        return self.used[key]  # type: ignore[return-value]
+
+    def _text(self, path: str) -> str:
+        return decode(self._files.raw([path])[path], path)
+
+
+def _first_verdict(path: str, ignores: list[Verdict]) -> bool:
+    """The nearest ignore file that names the path decides, as in git."""
+    for verdict in ignores:
+        if (ignored := verdict(path)) is not None:
+            return ignored
+    return False
+
+
+def _compile(text: str, file: str, start: str) -> Verdict:
+    from pathspec import GitIgnoreSpec
+
+    offset = len(file) - len(IGNORE)
+    lines = []
+    for number, line in enumerate(text.split("\n"), 1):
+        try:
+            alone = GitIgnoreSpec.from_lines([line])
+        except (ValueError, re.error):
+            raise GitsyncError("not a valid pattern; the rules are .gitignore's", source=f"{file}:{number}") from None
+        # A folder that is asked for by name is read even if a file above it ignores the whole of it.
+        if len(start) <= offset or not alone.match_file(start[offset:] + "/"):
+            lines.append(line)
+    spec = GitIgnoreSpec.from_lines(lines)
+    return lru_cache(maxsize=65_536)(lambda path: spec.check_file(path[offset:]).include)

@@ -1,0 +1,157 @@
+"""An encrypted file: recognising it, and reading it in the clear or with stand-ins for its values."""
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from gitsync.model.errors import GitsyncError, Problem, Refused
+from gitsync.model.fields import ABSENT, FieldPath, format_path, get, put
+from gitsync.model.jsondata import clone, dig
+from gitsync.model.secrecy import encoded
+from gitsync.render.manifests import CIPHERTEXT, paths_of
+from gitsync.render.repository import RenderOptions
+from gitsync.render.yaml_reader import Document, decode, read_documents
+from gitsync.render.yaml_writer import to_yaml
+
+FileFormat = Literal["yaml", "json", "binary", "dotenv", "ini"]
+
+_VALUE = re.compile(r"ENC\[AES256_GCM,[^\]\n]*\]")
+_MARKERS = (CIPHERTEXT.encode(), CIPHERTEXT.encode("utf-16-le")[:-1])
+_DOTENV = re.compile(r"^sops_mac=ENC\[", re.MULTILINE)
+_INI_SECTION = re.compile(r"^\[sops\]\n", re.MULTILINE)
+_STRUCTURED = re.compile(r'^sops:|"sops"\s*:', re.MULTILINE)
+_MIDNIGHT = "T00:00:00Z"
+_IDENTITY: tuple[FieldPath, ...] = (("apiVersion",), ("kind",), ("metadata", "name"), ("metadata", "namespace"))
+
+
+@dataclass(frozen=True)
+class Sealed:
+    file: str
+    text: str
+    format: FileFormat
+    parsed: tuple[Document, ...] = ()  # for yaml, json and binary; with ciphertext and the `sops` block
+
+    def decrypted(self, options: RenderOptions) -> bytes:
+        """What `sops decrypt` prints."""
+        from gitsync.render.sops.program import decrypt
+
+        return decrypt(self, options)
+
+    def with_placeholders(self, variant: int = 0) -> bytes:
+        """The file as if decrypted, with a stand-in for each value. Two variants differ in every stand-in."""
+        if self.format == "binary":
+            return _stand_in_text(self.parsed[0].value["data"], variant).encode()
+        if self.parsed:
+            values = [document.value for document in self.placeholder_documents(variant)]
+            texts = [to_yaml(value) if self.format == "yaml" else json.dumps(value) + "\n" for value in values]
+            return "---\n".join(texts).encode()
+        lines = _INI_SECTION.split(self.text)[0].splitlines(keepends=True)
+        text = "".join(line for line in lines if not line.startswith(("sops_", "#", ";")))
+        return _VALUE.sub(lambda found: _stand_in_text(found[0], variant), text).encode()
+
+    def documents(self, options: RenderOptions) -> list[Document]:
+        """Each with the paths that were ciphertext."""
+        if self.format not in ("yaml", "json"):
+            raise GitsyncError(
+                f"SOPS encrypted it as {self.format}, not as YAML or JSON; encrypt it with --input-type yaml",
+                source=self.file,
+            )
+        if not options.decrypt:
+            return self.placeholder_documents()
+        try:
+            clear = read_documents(self.decrypted(options), self.file)
+        except Refused as refusal:  # its lines are those of the decrypted text
+            raise Refused(Problem(problem.message, self.file) for problem in refusal.problems) from None
+        if len(clear) != len(self.parsed):
+            raise GitsyncError("sops finds other documents in it than gitsync; encrypt it anew", source=self.file)
+        return [_opened(sealed, opened.value) for sealed, opened in zip(self.parsed, clear, strict=True)]
+
+    def placeholder_documents(self, variant: int = 0, clear: list[Document] | None = None) -> list[Document]:
+        """With the `clear` documents at hand, each object keeps its real kind and name, which are never secret."""
+        documents = []
+        for index, sealed in enumerate(self.parsed):
+            document = _without_block(sealed)
+            for path in document.secret:
+                known = get(clear[index].value, path) if clear and path in _IDENTITY else ABSENT
+                stand_in = _stand_in(get(document.value, path), path, variant)
+                put(document.value, path, stand_in if known is ABSENT else known)
+            document.placeholders = tuple(path for path in document.secret if not (clear and path in _IDENTITY))
+            documents.append(document)
+        return documents
+
+
+def may_be_sealed(data: bytes) -> bool:
+    return any(marker in data for marker in _MARKERS)
+
+
+def recognise(data: bytes, file: str) -> Sealed | None:
+    """Told by content, since encrypted files go by many names."""
+    if not may_be_sealed(data):
+        return None
+    text = decode(data, file)
+    if _DOTENV.search(text):
+        return Sealed(file, text, "dotenv")
+    if _INI_SECTION.search(text):
+        return Sealed(file, text, "ini")
+    if not _STRUCTURED.search(text):
+        return None
+    parsed = tuple(read_documents(data, file))
+    macs = [dig(document.value, "sops", "mac") for document in parsed]
+    if not any(isinstance(mac, str) for mac in macs):
+        return None
+    if stranger := next((document for document, mac in zip(parsed, macs, strict=True) if mac != macs[0]), None):
+        raise GitsyncError(
+            "its documents were not encrypted together; give each its own file, or encrypt the whole file at once",
+            source=stranger.source,
+        )
+    if not text.lstrip().startswith("{"):
+        return Sealed(file, text, "yaml", parsed)
+    first = parsed[0].value
+    whole = first.keys() == {"data", "sops"} and isinstance(first["data"], str) and not file.lower().endswith(".json")
+    return Sealed(file, text, "binary" if whole else "json", parsed)
+
+
+def names_itself(document: Document) -> bool:
+    """False if a stand-in has taken the place of its kind or name."""
+    return not any(path in _IDENTITY for path in document.placeholders)
+
+
+def _without_block(sealed: Document) -> Document:
+    value = clone({key: child for key, child in sealed.value.items() if key != "sops"})
+    return replace(sealed, value=value, encrypted=True, secret=tuple(paths_of(value, _VALUE.fullmatch)))
+
+
+def _opened(sealed: Document, clear: Any) -> Document:
+    """Only what was ciphertext is taken from sops, so the rest reads as in any other file."""
+    document = _without_block(sealed)
+    for path in document.secret:
+        value = get(clear, path)
+        if value is ABSENT:
+            raise GitsyncError(f"sops gives no value for {format_path(path)}", source=sealed.locate(path))
+        # sops turns an unquoted date into a time as it encrypts.
+        if get(document.value, path).endswith("type:time]") and str(value).endswith(_MIDNIGHT):
+            value = value.removesuffix(_MIDNIGHT)
+        put(document.value, path, value)
+    return document
+
+
+def _stand_in(ciphertext: str, path: FieldPath, variant: int) -> Any:
+    if ciphertext.endswith("type:bool]"):
+        return bool(variant)
+    if ciphertext.endswith(("type:int]", "type:float]")):
+        return 1 + variant + int(_fingerprint(ciphertext, 0), 16) % 60_000  # fits a port too
+    text = _stand_in_text(ciphertext, variant)
+    if path[-1] == ".dockerconfigjson":  # the server wants JSON there
+        return json.dumps({"auths": {}, "placeholder": text})
+    return encoded(text) if path[0] == "binaryData" else text
+
+
+def _stand_in_text(ciphertext: str, variant: int) -> str:
+    return f"<encrypted {_fingerprint(ciphertext, variant)}>"
+
+
+def _fingerprint(ciphertext: str, variant: int) -> str:
+    """Of the ciphertext, which is in git anyway. It lets a diff with no key name the values that changed."""
+    return hashlib.sha256(f"{variant}{ciphertext}".encode()).hexdigest()[:8]

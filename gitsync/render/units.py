@@ -1,0 +1,151 @@
+"""Sorting a file's or an overlay's objects into manifests, templates and gitsync's own kinds."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from typing import Any
+
+from gitsync.model.desired import Manifest, NamedReaction, Origin
+from gitsync.model.errors import GitsyncError, Problem, Refused
+from gitsync.model.fields import FieldPath, format_path, get
+from gitsync.model.kinds import Chart, Policy, PolicySpec, Reaction, ReactionSpec
+from gitsync.model.secrecy import scalars, scrub
+from gitsync.render.manifests import (
+    CIPHERTEXT,
+    STILL_ENCRYPTED,
+    Locate,
+    build_manifest,
+    is_template,
+    objects_in,
+    paths_of,
+)
+from gitsync.render.repository import ChartUnit
+from gitsync.render.sops import names_itself
+from gitsync.render.yaml_reader import Document
+
+_OWN_KINDS = ("Chart", "Reaction", "Policy")
+_NOT_DECRYPTED = "it is left out, because {} encrypted and nothing is decrypted here"
+
+_Expressions = Iterator[tuple[FieldPath, str, tuple[str, ...]]]  # where, the CEL, and its variables
+
+
+@dataclass(slots=True)
+class Units:
+    """What one file or overlay yields. It holds no parsed object, so it is cheap to keep."""
+
+    manifests: list[Manifest] = field(default_factory=list)
+    templates: list[Manifest] = field(default_factory=list)
+    charts: list[ChartUnit] = field(default_factory=list)
+    reactions: list[NamedReaction] = field(default_factory=list)
+    policies: list[PolicySpec] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    is_data: bool = False
+    reason: str = ""  # of its problems, if that is more telling than RenderFailed
+    lasting: bool = True  # false if the same files may fare better next time
+
+    def fail(self, error: GitsyncError, source: str) -> None:
+        self.problems += [Problem(problem.message, problem.source or source) for problem in error.problems]
+        if error.reason not in (GitsyncError.reason, Refused.reason):
+            self.reason, self.lasting = error.reason, False
+
+    def add(self, document: Document, origin: Origin, target_namespace: str) -> None:
+        self.warnings += document.warnings
+        if not names_itself(document):
+            self.warnings.append(Problem(_NOT_DECRYPTED.format("its kind or name is"), document.source))
+            return
+        for body, at in objects_in(document.value):
+            try:
+                self._add_object(body, at, document, origin, target_namespace)
+            except Refused as refusal:
+                self.problems += refusal.problems
+
+    def _add_object(self, body: Any, at: FieldPath, document: Document, origin: Origin, namespace: str) -> None:
+        def locate(path: FieldPath) -> str:
+            return document.locate((*at, *path))
+
+        source = locate(()) if at else document.source
+        api_version = str(body.get("apiVersion")) if isinstance(body, dict) else ""
+        if api_version.startswith("gitsync.dev/") and body.get("kind") != "Sync":
+            self._add_own(body, source, locate, document, namespace)
+            return
+        if api_version.startswith("kustomize.config.k8s.io/"):
+            raise Refused([Problem("kustomize reads this only from a file named kustomization.yaml", source)])
+        template = is_template(body)
+        manifest = build_manifest(
+            body,
+            source,
+            locate=locate,
+            origin="template" if template else origin,
+            encrypted=document.encrypted,
+            secret=_within(document.secret, at),
+            placeholders=_within(document.placeholders, at),
+            evaluated=not template,
+        )
+        (self.templates if template else self.manifests).append(manifest)
+
+    def _add_own(self, body: Any, source: str, locate: Locate, document: Document, namespace: str) -> None:
+        kind = body.get("kind")
+        if kind not in _OWN_KINDS:
+            close = get_close_matches(str(kind).title(), (*_OWN_KINDS, "Sync"), n=1)
+            hint = f"did you mean {close[0]}?" if close else "its kinds are Chart, Reaction, Policy and Sync"
+            raise Refused([Problem(f"gitsync.dev has no such kind; {hint}", locate(("kind",)))])
+        if left := list(paths_of(body, lambda text: CIPHERTEXT in text)):
+            raise Refused(Problem(f"{format_path(path)} {STILL_ENCRYPTED}", locate(path)) for path in left)
+        if document.placeholders and kind != "Chart":
+            self.warnings.append(Problem(_NOT_DECRYPTED.format("parts of it are"), source))
+            return
+        try:
+            if kind == "Chart":
+                self.charts.append(ChartUnit(Chart.read(body, locate), document.file, source, document.encrypted))
+            elif kind == "Policy":
+                policy = Policy.read(body, locate).spec
+                _compile(_policy_expressions(policy), locate)
+                self.policies.append(policy)
+            else:
+                reaction = Reaction.read(body, locate)
+                _compile(_reaction_expressions(reaction.spec), locate)
+                name = f"{reaction.metadata.namespace or namespace}/{reaction.metadata.name}"
+                self.reactions.append(NamedReaction(name, reaction.spec, source))
+        except Refused as refusal:
+            hidden = [text for path in document.secret for text in scalars(get(document.value, path))]
+            raise Refused(Problem(scrub(p.message, hidden), p.source) for p in refusal.problems) from None
+
+
+def is_data(documents: list[Document]) -> bool:
+    """Whether nothing in a file tries to be an object. A wrong case or a bare list of objects is such a try."""
+    for document in documents:
+        value = document.value
+        if isinstance(value, dict) and any(key.lower() in ("apiversion", "kind") for key in value):
+            return False
+        items = value.get("items") if isinstance(value, dict) else value
+        if isinstance(items, list) and any(isinstance(i, dict) and "apiVersion" in i and "kind" in i for i in items):
+            return False
+    return True
+
+
+def _within(paths: tuple[FieldPath, ...], at: FieldPath) -> tuple[FieldPath, ...]:
+    return tuple(path[len(at) :] for path in paths if path[: len(at)] == at) if at else paths
+
+
+def _policy_expressions(policy: PolicySpec) -> _Expressions:
+    for index, check in enumerate(policy.checks):
+        yield ("spec", "checks", index, "rule"), check.rule, ("object", "encrypted")
+    for index, rule in enumerate(policy.health):
+        yield ("spec", "health", index, "healthy"), rule.healthy, ("object",)
+        if rule.failed:
+            yield ("spec", "health", index, "failed"), rule.failed, ("object",)
+
+
+def _reaction_expressions(reaction: ReactionSpec) -> _Expressions:
+    for index, step in enumerate(reaction.steps):
+        if step.wait and step.wait.until != "true":
+            yield ("spec", "steps", index, "wait", "until"), step.wait.until, ("object", "old", "new")
+
+
+def _compile(expressions: _Expressions, locate: Locate) -> None:
+    from gitsync.render.cel import compile_error
+
+    errors = [(path, compile_error(expression, names)) for path, expression, names in expressions]
+    if problems := [Problem(f"{format_path(path)}: {error}", locate(path)) for path, error in errors if error]:
+        raise Refused(problems)
