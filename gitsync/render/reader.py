@@ -15,10 +15,10 @@ from gitsync.model.kinds import RepoConfig
 from gitsync.model.revision import Tree
 from gitsync.render import packs, sops
 from gitsync.render.files import Files, join
+from gitsync.render.harvest import Harvest, is_data
 from gitsync.render.manifests import Locate
 from gitsync.render.repository import RenderOptions, Repository
 from gitsync.render.scanner import CONFIG, IGNORE, Scanner
-from gitsync.render.units import Units, is_data
 from gitsync.render.yaml_reader import TOO_LARGE, read_documents
 
 if TYPE_CHECKING:
@@ -34,9 +34,9 @@ class _Cache:
     """What one read used."""
 
     config: dict[tuple[str, str], tuple[RepoConfig, Locate]] = field(default_factory=dict)  # by path and blob id
-    files: dict[tuple[str, str], Units] = field(default_factory=dict)  # likewise
+    files: dict[tuple[str, str], Harvest] = field(default_factory=dict)  # likewise
     overlays: dict[str, "Overlay"] = field(default_factory=dict)  # by folder
-    built: dict["Overlay", Units] = field(default_factory=dict)
+    built: dict["Overlay", Harvest] = field(default_factory=dict)
 
     def over(self, other: "_Cache") -> "_Cache":
         return _Cache(
@@ -79,7 +79,7 @@ class _Read:
         self._files = files
         self._scanner = scanner
         self._known = known
-        self._own = Units()  # problems and warnings that belong to no one file's objects
+        self._own = Harvest()  # problems and warnings that belong to no one file's objects
         self._slow: list[Callable[[], None]] = []  # work that waits for a program
 
     def repository(self) -> Repository:
@@ -105,7 +105,7 @@ class _Read:
             charts=tuple([chart for part in parts for chart in part.charts]),
             reactions=tuple([reaction for part in parts for reaction in part.reactions]),
             warnings=tuple(dict.fromkeys([warning for part in parts for warning in part.warnings])),
-            data_files=frozenset([path for (path, _), units in self.used.files.items() if units.is_data]),
+            data_files=frozenset([path for (path, _), harvest in self.used.files.items() if harvest.is_data]),
         )
         _check_size(len(repository.manifests) + len(repository.templates), 0)
         self._own.problems += _repeated_reactions(repository)
@@ -152,7 +152,7 @@ class _Read:
             elif name not in (packs.DEFAULT, *config.policies[:index]):
                 yield name
 
-    def _overlays(self, folders: list[str], root: str, scanned: dict[str, None]) -> list[Units]:
+    def _overlays(self, folders: list[str], root: str, scanned: dict[str, None]) -> list[Harvest]:
         """Also takes the files that an overlay uses out of `scanned`."""
         from gitsync.render.kustomize.build import build
         from gitsync.render.kustomize.overlay import Overlay
@@ -176,27 +176,27 @@ class _Read:
             elif (built := self._known.built.get(overlay)) and built.lasting:
                 self.used.built[overlay] = built
             else:
-                self.used.built[overlay] = Units()
+                self.used.built[overlay] = Harvest()
                 self._slow.append(partial(build, overlay, self._files, self.used.built[overlay]))
         return list(self.used.built.values())
 
-    def _plain(self, paths: list[str]) -> list[Units]:
+    def _plain(self, paths: list[str]) -> list[Harvest]:
         entries, known, used = self._files.entries, self._known.files, self.used.files
-        new: dict[str, Units] = {}
+        new: dict[str, Harvest] = {}
         for path in paths:
-            units = known.get(key := (path, entries[path].id))
-            if units is None or not units.lasting:
-                units = Units()
+            harvest = known.get(key := (path, entries[path].id))
+            if harvest is None or not harvest.lasting:
+                harvest = Harvest()
                 if entries[path].size > limits.FILE_BYTES:
-                    units.problems.append(Problem(f"{TOO_LARGE}; split it, or name it in {IGNORE}", path))
+                    harvest.problems.append(Problem(f"{TOO_LARGE}; split it, or name it in {IGNORE}", path))
                 else:
-                    new[path] = units
-            used[key] = units
+                    new[path] = harvest
+            used[key] = harvest
         objects = size = 0
         for path, data in self._contents(list(new)):
-            self._parse(path, data, units := new[path])
-            objects += len(units.manifests) + len(units.templates)
-            size += sum(len(manifest.raw) for manifest in (*units.manifests, *units.templates))
+            self._parse(path, data, harvest := new[path])
+            objects += len(harvest.manifests) + len(harvest.templates)
+            size += sum(len(manifest.raw) for manifest in (*harvest.manifests, *harvest.templates))
             _check_size(objects, size)
         return list(used.values())
 
@@ -208,32 +208,32 @@ class _Read:
                 yield from self._files.raw(paths[start:end]).items()
                 start, size = end, 0
 
-    def _parse(self, path: str, data: bytes, units: Units) -> None:
+    def _parse(self, path: str, data: bytes, harvest: Harvest) -> None:
         try:
             if data.startswith(_LFS_POINTER):
                 raise GitsyncError(f"it is in Git LFS, which gitsync does not fetch; commit it, or name it in {IGNORE}")
             sealed = sops.recognise(data, path)
             documents = list(sealed.parsed) if sealed else read_documents(data, path)
         except GitsyncError as error:
-            units.fail(error, path)
+            harvest.fail(error, path)
             return
         if is_data(documents):
-            units.is_data = True
+            harvest.is_data = True
             if posixpath.basename(path).lower() in (CONFIG, "gitsync.yml"):
-                units.warnings.append(Problem(f"passed over: only a {CONFIG} right at the Sync's path counts", path))
+                harvest.warnings.append(Problem(f"passed over: only a {CONFIG} right at the Sync's path counts", path))
         elif sealed:
-            self._slow.append(partial(self._decrypt, sealed, units))
+            self._slow.append(partial(self._decrypt, sealed, harvest))
         else:
             for document in documents:
-                units.add(document, "file", self._files.options.target_namespace)
+                harvest.add(document, "file", self._files.options.target_namespace)
 
-    def _decrypt(self, sealed: sops.Sealed, units: Units) -> None:
+    def _decrypt(self, sealed: sops.Sealed, harvest: Harvest) -> None:
         try:
             for document in sealed.documents(self._files.options):
-                units.add(document, "file", self._files.options.target_namespace)
+                harvest.add(document, "file", self._files.options.target_namespace)
         except GitsyncError as error:
-            units.fail(error, sealed.file)
-            units.lasting = False  # a key may yet turn up
+            harvest.fail(error, sealed.file)
+            harvest.lasting = False  # a key may yet turn up
 
 
 _NO_CONFIG = RepoConfig.model_construct()

@@ -11,11 +11,11 @@ from gitsync.model.fields import FieldPath
 from gitsync.model.jsondata import Json, dig, dumps, loads, same
 from gitsync.model.secrecy import HIDDEN, scrub
 from gitsync.render.files import Files
+from gitsync.render.harvest import Harvest
 from gitsync.render.kustomize.inputs import Inputs
 from gitsync.render.kustomize.overlay import Overlay
 from gitsync.render.kustomize.program import BuildFailed, run_kustomize
 from gitsync.render.manifests import objects_in
-from gitsync.render.units import Units
 from gitsync.render.yaml_reader import Document, read_documents
 
 _ORIGIN = "config.kubernetes.io/origin"
@@ -34,20 +34,20 @@ class _Built:
     file: str  # that it came from, or whose generator made it; empty if remote
 
 
-def build(overlay: Overlay, files: Files, units: Units) -> None:
-    """Fills `units`, with problems if need be."""
+def build(overlay: Overlay, files: Files, harvest: Harvest) -> None:
+    """Fills `harvest`, with problems if need be."""
     try:
         inputs = Inputs(overlay, files)
-        units.warnings += inputs.warnings
+        harvest.warnings += inputs.warnings
         sources = _Sources(overlay, inputs)
         for built, secret in _objects(overlay, inputs, files):
             document = replace(sources.of(built), value=built.body, warnings=(), secret=secret)
             document.encrypted = bool(secret)
             document.placeholders = () if files.options.decrypt else secret
-            units.add(document, "kustomize", files.options.target_namespace)
+            harvest.add(document, "kustomize", files.options.target_namespace)
     except GitsyncError as error:
-        units.fail(error, overlay.file)
-        units.lasting &= isinstance(error, Refused) and not overlay.remote_hosts
+        harvest.fail(error, overlay.file)
+        harvest.lasting &= isinstance(error, Refused) and not overlay.remote_hosts
 
 
 def _objects(overlay: Overlay, inputs: Inputs, files: Files) -> Iterator[tuple[_Built, tuple[FieldPath, ...]]]:

@@ -30,7 +30,7 @@ _Expressions = Iterator[tuple[FieldPath, str, tuple[str, ...]]]  # where, the CE
 
 
 @dataclass(slots=True)
-class Units:
+class Harvest:
     """What one file or overlay yields. It holds no parsed object, so it is cheap to keep."""
 
     manifests: list[Manifest] = field(default_factory=list)
