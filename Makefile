@@ -36,6 +36,7 @@ soak: .venv/.installed-dev
 # Ahead of the tests, so that no download counts against a test's deadline.
 programs: .venv/.installed-dev
 	@$(BIN)/gitsync tools --all --pinned > /dev/null
+	@.ci/get-promtool
 
 browser: .venv/.installed-dev
 	@.ci/get-chromium
