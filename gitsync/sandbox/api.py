@@ -1,7 +1,7 @@
 """Plain requests to the sandbox's API server, sharing no code with the client that they are used to test."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Generator
 from pathlib import Path
 from typing import Any
 
@@ -42,22 +42,27 @@ class Api:
         reply: Json = loads(self.send(method, path, data, content_type))
         return reply
 
-    def watch(self, path: str) -> Iterator[tuple[str, Json]]:
-        """(type, object): an ADDED for all that exists, then each change, until the connection ends."""
+    def watch(self, path: str, name: str = "", silence: float | None = None) -> Generator[tuple[str, Json], None, None]:
+        """(type, object): an ADDED for all that exists, then each change, until the connection ends.
+
+        `name` narrows it to one object. It fails after `silence` seconds with no event.
+        """
+        only = f"&fieldSelector=metadata.name%3D{name}" if name else ""
         try:
             response = self._pool.urlopen(
                 "GET",
-                f"{path}?watch=1&resourceVersion=0",
+                f"{path}?watch=1&resourceVersion=0{only}",
                 headers=self._headers,
                 preload_content=False,
-                timeout=urllib3.Timeout(connect=30, read=None),
+                timeout=urllib3.Timeout(connect=30, read=silence),
             )
-            if response.status >= 400:
-                raise RequestFailed(response.status, f"watch {path}: {response.data.decode(errors='replace')}")
-            unfinished = b""
-            for chunk in response.stream():
-                *lines, unfinished = (unfinished + chunk).split(b"\n")
-                for event in map(loads, lines):
-                    yield event["type"], event["object"]
+            with response:
+                if response.status >= 400:
+                    raise RequestFailed(response.status, f"watch {path}: {response.data.decode(errors='replace')}")
+                unfinished = b""
+                for chunk in response.stream():
+                    *lines, unfinished = (unfinished + chunk).split(b"\n")
+                    for event in map(loads, lines):
+                        yield event["type"], event["object"]
         except urllib3.exceptions.HTTPError as error:
             raise RequestFailed(0, f"watch {path}: {error}") from None

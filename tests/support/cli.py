@@ -95,7 +95,7 @@ class Background:
 class Gitsync:
     """A context manager, which kills what `start` left running. Change `env` to change every later call."""
 
-    def __init__(self, folder: Path, kubeconfig: Path | None) -> None:
+    def __init__(self, folder: Path, kubeconfig: Path | None, *, quiet: bool = False) -> None:
         self.home = folder / "home"
         self.home.mkdir(parents=True)
         self.cache = private_cache(folder / "cache")
@@ -108,15 +108,17 @@ class Gitsync:
             "COLUMNS": "200",
             **{name: os.environ[name] for name in ("GITSYNC_DEBUG",) if name in os.environ},
         }
-        self._folder = folder
+        self._folder, self._quiet = folder, quiet
         self._stack = ExitStack()
         self._started: list[Background] = []
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, failure: object, *_: object) -> None:
         self._stack.close()
+        if self._quiet and not failure:
+            return
         for each in self._started:  # pytest shows this if the test failed
             print(f"--- gitsync {' '.join(each.args)}\n{each.output[-6000:]}")
 

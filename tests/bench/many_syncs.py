@@ -1,0 +1,90 @@
+"""Many small Syncs of one repository, beside one Sync of all the same objects."""
+
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+
+from gitsync.model.jsondata import dig
+from gitsync.model.marks import DEFAULT_NAMESPACE
+from gitsync.sandbox.ports import LOOPBACK, free_port
+from gitsync.sync.crd import definition
+from gitsync.tools import process
+from tests.bench.results import Results, Sample, announce
+from tests.bench.rig import PATIENCE, Rig, Settings, fresh_rig, make_workload
+from tests.support.processes import memory_mib
+from tests.support.waiting import eventually
+
+_OBJECTS_EACH = 25
+_INTERVAL = 5
+_POLLS = 3
+
+
+def measure(settings: Settings, results: Results) -> None:
+    objects, many = settings.syncs * _OBJECTS_EACH, f"{settings.syncs} Syncs"
+    folders = [f"team-{index:03}" for index in range(settings.syncs)]
+    for work, paths in (("one Sync", [""]), (many, folders)):
+        for run in range(settings.runs(objects)):
+            announce(f"{work}, {objects:,} objects")
+            with fresh_rig(settings) as rig, _served(rig) as url:
+                for folder in folders:
+                    make_workload(str(rig.repo.path / folder), str(_OBJECTS_EACH), folder)
+                rig.repo.commit()
+                results.add(work, objects, _until_live(rig, url, paths))
+                assert len(rig.kube.list("Deployment.apps")) == objects // 5
+                if work == many and run == 0:
+                    # A window of N intervals can touch N + 1 polls.
+                    results.figure(
+                        f"{many}, fetches in {_POLLS} intervals", objects, _fetches(rig), "fetches", _POLLS + 1
+                    )
+    results.ratio(many, objects, "one Sync", 1.5)
+
+
+def _until_live(rig: Rig, url: str, paths: list[str]) -> Sample:
+    """From the controller's start until every Sync has applied the commit."""
+    rig.kube.apply(definition())
+    for path in paths:
+        metadata = {"name": path or "all", "namespace": DEFAULT_NAMESPACE}
+        spec = {"repo": url, "path": path, "interval": f"{_INTERVAL}s"}
+        rig.kube.apply({"apiVersion": "gitsync.dev/v1", "kind": "Sync", "metadata": metadata, "spec": spec})
+    applied, commit = set(), rig.repo.head
+    mark, began = rig.plane.audit.mark(), time.perf_counter()
+    controller = rig.gitsync.start("run")
+    with closing(rig.kube.api.watch("/apis/gitsync.dev/v1/syncs", silence=PATIENCE)) as events:
+        for _, sync in events:
+            assert dig(sync, "status", "phase") != "Failed", sync["status"]
+            if dig(sync, "status", "applied", "commit") == commit:
+                applied.add(sync["metadata"]["name"])
+            if len(applied) == len(paths):
+                break
+    seconds = time.perf_counter() - began
+    return Sample(seconds, len(rig.work_since(mark)), memory_mib(controller.pid, peak=True))
+
+
+def _fetches(rig: Rig) -> int:
+    def served() -> int:
+        return (rig.plane.folder / "git-daemon.log").read_text().count("Request upload-pack")
+
+    rig.await_quiet()
+    before = served()
+    time.sleep(_POLLS * _INTERVAL)
+    return served() - before
+
+
+@contextmanager
+def _served(rig: Rig) -> Iterator[str]:
+    """A Sync of a local path is manual, and the server's log counts the fetches."""
+    port = free_port()
+    argv = ["git", "daemon", "--verbose", "--export-all", f"--listen={LOOPBACK}", f"--port={port}"]
+
+    def listening() -> bool:
+        with suppress(OSError), socket.create_connection((LOOPBACK, port)):
+            return True
+        return False
+
+    with (
+        (rig.plane.folder / "git-daemon.log").open("wb") as log,
+        process.started([*argv, f"--base-path={rig.repo.path.parent}", rig.repo.path / ".git"], stderr=log),
+    ):
+        eventually(listening)
+        yield f"git://{LOOPBACK}:{port}/{rig.repo.path.name}"
