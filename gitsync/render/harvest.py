@@ -8,8 +8,10 @@ from typing import Any
 from gitsync.model.desired import Manifest, NamedReaction, Origin
 from gitsync.model.errors import GitsyncError, Problem, Refused
 from gitsync.model.fields import FieldPath, format_path, get
+from gitsync.model.jsondata import dumps
 from gitsync.model.kinds import Chart, Policy, PolicySpec, Reaction, ReactionSpec
 from gitsync.model.secrecy import scalars, scrub
+from gitsync.render.expressions.syntax import OPEN
 from gitsync.render.manifests import (
     CIPHERTEXT,
     STILL_ENCRYPTED,
@@ -71,7 +73,7 @@ class Harvest:
             return
         if api_version.startswith("kustomize.config.k8s.io/"):
             raise Refused([Problem("kustomize reads this only from a file named kustomization.yaml", source)])
-        template = is_template(body)
+        template = is_template(body) and OPEN.encode() in dumps(body)
         manifest = build_manifest(
             body,
             source,

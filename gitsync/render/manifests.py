@@ -128,7 +128,7 @@ def _moved(paths: Iterable[FieldPath], converted: bool) -> tuple[FieldPath, ...]
     return tuple(dict.fromkeys(moved))
 
 
-def _not_text(value: Any) -> str:
+def not_text(value: Any) -> str:
     return f"must be text, not {type_name(value)}" + ("" if isinstance(value, dict | list) else "; put it in quotes")
 
 
@@ -154,7 +154,7 @@ def _outline_faults(body: Any, evaluated: bool, placeholders: tuple[FieldPath, .
             elif key == "name":
                 yield path, "is missing"
         elif not isinstance(name, str):
-            yield path, _not_text(name)
+            yield path, not_text(name)
         elif evaluated and _UNFIT_NAME.search(name) and not any(may_overlap(path, p) for p in placeholders):
             yield path, "cannot be . or .., nor hold /, % or a control character"
 
@@ -176,7 +176,7 @@ def _clean(body: Json, evaluated: bool) -> _Faults:
                 if value is None:
                     entries[key] = ""
                 elif not isinstance(value, str):
-                    yield ("metadata", section, key), _not_text(value)
+                    yield ("metadata", section, key), not_text(value)
         elif entries is not None and (evaluated or not isinstance(entries, str)):
             yield ("metadata", section), f"must be a map, not {type_name(entries)}"
         if not entries:
@@ -197,7 +197,7 @@ def _convert_secret(body: Json, placeholders: tuple[FieldPath, ...]) -> _Faults:
             if value is None:
                 data[key] = ""
             elif not isinstance(value, str):
-                yield path, _not_text(value)
+                yield path, not_text(value)
             elif CIPHERTEXT in value:
                 yield path, STILL_ENCRYPTED
             elif section == "stringData":

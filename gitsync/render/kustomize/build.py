@@ -94,7 +94,7 @@ def _parse(output: bytes, overlay: Overlay) -> list[_Built]:
         for document in documents:
             annotations = dig(document.value, "metadata", "annotations") or {}
             text = annotations.get(_ORIGIN, "") if keep_origin else annotations.pop(_ORIGIN, "")
-            origin = next((found.value for found in read_documents(text.encode(), overlay.file)), {})
+            origin: Any = next((found.value for found in read_documents(text.encode(), overlay.file)), {})
             path = "" if dig(origin, "repo") else dig(origin, "path") or dig(origin, "configuredIn") or ""
             file = posixpath.normpath(posixpath.join(overlay.folder, str(path))) if path else ""
             objects.append(_Built(document.value, file))

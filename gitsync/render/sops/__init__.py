@@ -1,5 +1,5 @@
 """Files that SOPS encrypted."""
 
-from gitsync.render.sops.sealed import Sealed, names_itself, recognise
+from gitsync.render.sops.sealed import NO_KEY, Sealed, names_itself, recognise
 
-__all__ = ["Sealed", "names_itself", "recognise"]
+__all__ = ["NO_KEY", "Sealed", "names_itself", "recognise"]

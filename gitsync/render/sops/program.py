@@ -3,11 +3,12 @@
 import json
 import os
 import re
+from pathlib import Path
 from typing import Any
 
 from gitsync.model.errors import GitsyncError, Refused
 from gitsync.render.repository import RenderOptions
-from gitsync.render.sops.sealed import Sealed
+from gitsync.render.sops.sealed import NO_KEY, Sealed
 from gitsync.render.yaml_reader import read_documents
 from gitsync.tools import process, programs
 
@@ -25,28 +26,44 @@ _SETTINGS = re.compile(r"lastmodified|mac|version|shamir_threshold|mac_only_encr
 _FLAT_AGE_ENTRY = re.compile(r"(sops_)?(key_groups__list_\d+__map_)?age__list_\d+__map_(enc|recipient) *=")
 _YAML_BLOCK = re.compile(r"^sops:.*\n(?:[ \t].*\n?|\n)*", re.MULTILINE)
 
-_NO_KEY = 128
+_KEY_NOT_FOUND = 128
 _BAD_CONTENT = (24, 25, 51, 52)
 
 
 def decrypt(sealed: Sealed, options: RenderOptions) -> bytes:
-    text = sealed.text if options.trusted else _with_age_alone(sealed)
+    with process.private_folder() as folder:
+        arguments = ["--decrypt", *_formats(sealed), "/dev/stdin"]
+        return _run(sealed, options, folder, arguments, _text_for(sealed, options))
+
+
+def with_value(sealed: Sealed, options: RenderOptions, keys: tuple[str, ...], value: Any) -> bytes:
+    """The file after `sops set` on its first document, with a new MAC. The old MAC is not checked."""
+    index = "".join(f"[{json.dumps(key, ensure_ascii=False)}]" for key in keys)
+    with process.private_folder() as folder:
+        file = folder / "sealed"
+        file.write_bytes(_text_for(sealed, options))
+        arguments = ["set", "--ignore-mac", "--value-stdin", *_formats(sealed), file.name, index]
+        _run(sealed, options, folder, arguments, json.dumps(value).encode())
+        return file.read_bytes()
+
+
+def _text_for(sealed: Sealed, options: RenderOptions) -> bytes:
+    return (sealed.text if options.trusted else _with_age_alone(sealed)).encode()
+
+
+def _formats(sealed: Sealed) -> list[str]:
+    return ["--input-type", sealed.format, "--output-type", sealed.format]
+
+
+def _run(sealed: Sealed, options: RenderOptions, folder: Path, arguments: list[str], stdin: bytes) -> bytes:
     env = {name: value for name, value in os.environ.items() if options.trusted and _OWN_VARIABLES.fullmatch(name)}
     keys = [*_AGE_KEY.findall("\n".join(options.age_keys)), env.get("SOPS_AGE_KEY", "")]
     if any(keys):
         env["SOPS_AGE_KEY"] = "\n".join(filter(None, keys))
-    formats = ["--input-type", sealed.format, "--output-type", sealed.format]
-    with process.private_folder() as folder:
-        if not options.trusted:
-            env["HOME"] = str(folder)
-        result = process.run(
-            [programs.find("sops"), "--config", os.devnull, "--decrypt", *formats, "/dev/stdin"],
-            timeout=_TIMEOUT,
-            stdin=text.encode(),
-            env=env,
-            cwd=folder,
-            memory=_MEMORY,
-        )
+    if not options.trusted:
+        env["HOME"] = str(folder)
+    argv = [str(programs.find("sops")), "--config", os.devnull, *arguments]
+    result = process.run(argv, timeout=_TIMEOUT, stdin=stdin, env=env, cwd=folder, memory=_MEMORY)
     if result.returncode:
         raise GitsyncError(_explain(result.returncode, sealed, options), source=sealed.file, reason=REASON)
     return result.stdout
@@ -56,13 +73,13 @@ def _explain(status: int, sealed: Sealed, options: RenderOptions) -> str:
     """Never sops's own words: they hold values, and on a bad MAC an unkeyed hash of them."""
     if status in _BAD_CONTENT:
         return "its MAC does not match, so it was changed after it was encrypted; change it only with `sops edit`"
-    if status != _NO_KEY:
+    if status != _KEY_NOT_FOUND:
         return f"sops cannot read it (exit status {status}); run `sops decrypt` on it to see why"
     recipients = ", ".join(dict.fromkeys(_RECIPIENT.findall(sealed.text)))
     remedy = "put its age key into the Sync's decryptionSecret"
     if options.trusted:
         remedy += ", or set SOPS_AGE_KEY_FILE"
-    return "no key decrypts it" + (f" (it is encrypted for {recipients})" if recipients else "") + f"; {remedy}"
+    return NO_KEY + (f" (it is encrypted for {recipients})" if recipients else "") + f"; {remedy}"
 
 
 def _with_age_alone(sealed: Sealed) -> str:

@@ -15,6 +15,8 @@ from gitsync.render.repository import RenderOptions
 from gitsync.render.yaml_reader import Document, decode, read_documents
 from gitsync.render.yaml_writer import to_yaml
 
+NO_KEY = "no key decrypts it"
+
 FileFormat = Literal["yaml", "json", "binary", "dotenv", "ini"]
 
 _VALUE = re.compile(r"ENC\[AES256_GCM,[^\]\n]*\]")
@@ -82,13 +84,9 @@ class Sealed:
         return documents
 
 
-def may_be_sealed(data: bytes) -> bool:
-    return any(marker in data for marker in _MARKERS)
-
-
 def recognise(data: bytes, file: str) -> Sealed | None:
     """Told by content, since encrypted files go by many names."""
-    if not may_be_sealed(data):
+    if not any(marker in data for marker in _MARKERS):
         return None
     text = decode(data, file)
     if _DOTENV.search(text):

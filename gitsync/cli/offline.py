@@ -1,0 +1,211 @@
+"""render, check and diff: the commands that need no cluster."""
+
+import functools
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from gitsync.cli.options import Command, output_option
+from gitsync.cli.output import note, print_json, printable
+from gitsync.model.errors import Problem, Refused, UsageError
+from gitsync.model.fields import format_path
+from gitsync.model.secrecy import without_credentials
+from gitsync.views.words import counted, one_line
+
+if TYPE_CHECKING:
+    from gitsync.cli.offline_source import Rendering
+    from gitsync.model.desired import Manifest
+    from gitsync.model.report import Report
+
+_CHANGES_FOUND = 4
+
+
+def _rendering_options(command: Command) -> Command:
+    """Passes `rendering: Rendering`."""
+
+    @click.option("--name", default="sync", show_default=True, help="The Sync's name, as `sync.name` gives it.")
+    @click.option("--target-namespace", default="default", show_default=True, help="For objects that name none.")
+    @click.option(
+        "--decrypt/--no-decrypt",
+        default=None,
+        help="Require sops's keys, or leave them unused. Default: use placeholders if a key is missing.",
+    )
+    @functools.wraps(command)
+    def wrapper(name: str, target_namespace: str, decrypt: bool | None, **rest: Any) -> Any:
+        from gitsync.cli.offline_source import Rendering
+
+        if decrypt is None and rest.get("show_secrets"):
+            decrypt = True
+        return command(rendering=Rendering(name, target_namespace, decrypt), **rest)
+
+    return wrapper
+
+
+@click.command()
+@click.argument("folder", metavar="[DIR]", default=".")
+@click.option("--show-secrets", is_flag=True, help="Print secret values in place of ***.")
+@_rendering_options
+@output_option("yaml")
+def render(folder: str, show_secrets: bool, rendering: "Rendering", output: str) -> None:
+    """Print the objects of DIR, with no cluster.
+
+    What needs a cluster is a marked placeholder. With -o json, the objects are the items of one List.
+
+    \b
+    Example:
+      gitsync render clusters/prod
+    """
+    from gitsync.cli.offline_source import from_folder
+    from gitsync.render.masking import masked_body
+
+    desired = rendering.render(from_folder(folder))
+    _note_warnings(desired.warnings)
+    _note_warnings(Problem(f"{each.id} is left out: {each.reason}", each.source) for each in desired.waiting)
+    bodies = [manifest.body if show_secrets else masked_body(manifest) for manifest in desired.manifests]
+    if output == "json":
+        print_json({"apiVersion": "v1", "kind": "List", "items": bodies})
+    else:
+        click.echo("---\n".join(map(_as_yaml, desired.manifests, bodies)).encode(), nl=False)
+
+
+@click.command()
+@click.argument("folder", metavar="[DIR]", default=".")
+@_rendering_options
+@output_option("github")
+def check(folder: str, rendering: "Rendering", output: str) -> int:
+    """Validate DIR, with no cluster.
+
+    Finds what would refuse the revision, keys that workloads use but git's own Secrets and ConfigMaps lack, and
+    objects that fail a Policy check. -o github prints annotations for GitHub Actions.
+
+    \b
+    Example:
+      gitsync check clusters/prod -o github
+    """
+    from gitsync.cli.offline_source import from_folder
+    from gitsync.render.checks import REASON
+    from gitsync.review.check import check as find_problems
+
+    source = from_folder(folder)
+    try:
+        desired = rendering.render(source)
+        errors, warnings = find_problems(desired, rendering.target_namespace)
+        checked, reason = len(desired.manifests), REASON if errors else ""
+    except Refused as refusal:
+        errors = [Problem(without_credentials(problem.message), problem.source) for problem in refusal.problems]
+        warnings, checked, reason = [], 0, refusal.reason
+    if not checked and not errors:
+        warnings.append(Problem(f"{folder} holds no objects"))
+    if output == "json":
+        problems = {"errors": list(map(_as_json, errors)), "warnings": list(map(_as_json, warnings))}
+        phase = "Failed" if errors else "Passed"
+        print_json({"apiVersion": "gitsync.dev/v1", "phase": phase, "reason": reason, "checked": checked, **problems})
+        return int(bool(errors))
+    for level, found in (("warning", warnings), ("error", errors)):
+        for problem in found:
+            click.echo(_annotation(level, problem) if output == "github" else one_line(f"{level}: {problem}"))
+    counts = [counted(number, noun) for number, noun in ((checked, "object"), (len(errors), "error")) if number]
+    counts += [counted(len(warnings), "warning")] if warnings else []
+    click.echo(f"{'Failed' if errors else 'Passed'}: {', '.join(counts)}.")
+    return int(bool(errors))
+
+
+@click.command()
+@click.argument("base")
+@click.argument("head", required=False)
+@click.option("--path", metavar="DIR", help="The folder to compare, from the repository's root. Default: this one.")
+@click.option("--repo", metavar="URL", help="An HTTPS or SSH URL, or a local path. Default: this repository.")
+@click.option("--exit-code", is_flag=True, help=f"Exit with {_CHANGES_FOUND} if anything differs.")
+@_rendering_options
+@output_option("markdown")
+def diff(
+    base: str,
+    head: str | None,
+    path: str | None,
+    repo: str | None,
+    exit_code: bool,
+    rendering: "Rendering",
+    output: str,
+) -> int:
+    """Compare two revisions as rendered, field by field, with no cluster.
+
+    BASE and HEAD are revisions or folders. HEAD defaults to the working folder, uncommitted changes included.
+    A secret shows only which key changed.
+
+    \b
+    Example:
+      gitsync diff origin/main --path clusters/prod
+    """
+    from gitsync.cli.offline_source import from_folder, from_name
+    from gitsync.git.urls import is_local
+    from gitsync.review.diff import diff as compare
+    from gitsync.review.markdown import plan_markdown
+
+    if head is None and repo is not None and not is_local(repo):
+        raise UsageError("a remote repository has no working folder; give HEAD too")
+    before = from_name(base, repo, path)
+    after = from_name(head, repo, path) if head else replace(from_folder(repo or ".", path), label="the working folder")
+    old, new = rendering.render_both(before, after)
+    report = compare(old, new, rendering.sync, after.revision.commit, rendering.target_namespace)
+    report = replace(report, warnings=(*new.warnings, *report.warnings))
+    if output == "json":
+        print_json(report.to_json())
+    elif output == "markdown":
+        click.echo(plan_markdown(report, title="Rendered change"), nl=False)
+    else:
+        _note_warnings(report.warnings)
+        _print_diff(report)
+    return _CHANGES_FOUND if exit_code and report.objects else 0
+
+
+def _print_diff(report: "Report") -> None:
+    from gitsync.cli.difference_text import add_change
+    from gitsync.cli.terminal import Page
+
+    page = Page()
+    signs = {"created": ("+", "good"), "updated": ("~", "busy"), "deleted": ("-", "bad"), "held": ("?", "warn")}
+    for entry in report.objects:
+        sign, style = signs[entry.action]
+        page.line((f"{sign} {entry.id}", f"strong {style}"), "  ", (entry.source, "quiet"))
+        page.prose(entry.reason, indent=4)
+        for change in entry.changes:
+            add_change(page, change)
+    counts = report.counts()
+    page.gap()
+    page.line(", ".join(f"{counts[action]:,} {action}" for action in signs if counts[action]) or "No differences", ".")
+    page.print()
+
+
+def _as_yaml(manifest: "Manifest", body: dict[str, Any]) -> str:
+    from gitsync.render.yaml_writer import to_yaml
+
+    comments = [f"source: {manifest.source}", *(f"placeholder: {format_path(path)}" for path in manifest.placeholders)]
+    leading = {key: body[key] for key in ("apiVersion", "kind", "metadata")}
+    return "".join(f"# {one_line(comment)}\n" for comment in comments) + to_yaml(leading | body)
+
+
+def _as_json(problem: Problem) -> dict[str, str]:
+    return {"source": problem.source, "message": problem.message}
+
+
+def _note_warnings(warnings: Iterable[Problem]) -> None:
+    for warning in warnings:
+        note(one_line(f"warning: {warning}"))
+
+
+def _annotation(level: str, problem: Problem) -> str:
+    """A workflow command of GitHub Actions."""
+
+    def escaped(text: str) -> str:
+        return printable(text.replace("%", "%25").replace("\r", "%0D").replace("\n", "%0A"))
+
+    file, _, line = problem.source.rpartition(":")
+    place = {"file": file, "line": line} if file and line.isdigit() else {"file": problem.source}
+    properties = [
+        f"{key}={escaped(value).replace(':', '%3A').replace(',', '%2C')}"
+        for key, value in {**place, "title": "gitsync"}.items()
+        if value
+    ]
+    return f"::{level} {','.join(properties)}::{escaped(problem.message)}"

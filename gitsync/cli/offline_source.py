@@ -1,0 +1,127 @@
+"""Finding and rendering a revision with no cluster."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from gitsync.git.directory import read_directory, work_tree
+from gitsync.model.desired import Desired
+from gitsync.model.errors import GitsyncError, Problem, Refused, UsageError
+from gitsync.model.ids import SyncId
+from gitsync.model.kinds import RepoConfig
+from gitsync.model.marks import DEFAULT_NAMESPACE
+from gitsync.model.revision import Revision
+from gitsync.render.expander import Expander
+from gitsync.render.files import Files, join
+from gitsync.render.reader import Reader
+from gitsync.render.repository import RenderOptions
+from gitsync.render.sops import NO_KEY
+
+
+@dataclass(frozen=True)
+class Source:
+    revision: Revision
+    path: str
+    label: str
+    loose: bool = False  # a folder outside git, which is its own root
+
+    def exists(self) -> bool:
+        files, path = Files(self.revision.tree, RenderOptions()), join("", self.path.lstrip("/"))
+        return files.is_folder(path) or files.is_file(path)
+
+
+def from_folder(folder: str, path: str | None = None) -> Source:
+    """`path` is from the repository's root. Without it, the folder itself is meant."""
+    revision, inside = read_directory(folder)
+    return Source(revision, inside if path is None else path, folder, loose=work_tree(Path(folder)) is None)
+
+
+def from_name(name: str, repo: str | None, path: str | None) -> Source:
+    """A revision of `repo`, or of the repository that we are in. A name that is no revision may be a folder."""
+    from gitsync.git.auth import GitAuth
+    from gitsync.git.remote import Remote
+    from gitsync.git.urls import is_local, normalised
+
+    if repo is not None and not is_local(repo):
+        remote = Remote.open(repo, GitAuth(ambient=True))
+        remote.fetch(since=0)
+        return Source(remote.resolve(name), path or "", name)
+    here = Path(normalised(repo or ".").removeprefix("file://")).resolve()
+    if not here.is_dir():
+        raise UsageError(f"{repo} is not a folder")
+    commit = _commit_named(name, here)
+    if commit is None:
+        if Path(name).is_dir():
+            return from_folder(name, path)
+        raise GitsyncError(
+            f"{name!r} is neither a revision of the repository at {here} nor a folder", reason="RefNotFound"
+        )
+    root = work_tree(here) or here
+    revision = Remote.open(str(root), GitAuth(ambient=True)).revision(commit)
+    if revision is None:
+        raise GitsyncError(f"cannot read the commit {commit} from {root}", reason="RefNotFound")
+    return Source(revision, join("", here.relative_to(root).as_posix()) if path is None else path, name)
+
+
+def _commit_named(name: str, folder: Path) -> str | None:
+    """git itself knows best what HEAD~2 or origin/main is."""
+    from gitsync.git.command import run_git, user_environment
+
+    arguments = ["rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}"]
+    commit = run_git(arguments, user_environment(), cwd=folder).stdout.decode().strip()
+    return commit if re.fullmatch("[0-9a-f]{40,64}", commit) else None
+
+
+class Rendering:
+    """Several renders share its caches."""
+
+    def __init__(self, name: str, target_namespace: str, decrypt: bool | None) -> None:
+        """With `decrypt` None, it decrypts until a key is missing, and from then on uses placeholders."""
+        self.sync = SyncId(DEFAULT_NAMESPACE, name)
+        self.target_namespace = target_namespace
+        self.decrypts = decrypt is not False
+        self._insists = decrypt is True
+        self._reader, self._expander = Reader(), Expander()
+
+    def render(self, source: Source) -> Desired:
+        options = RenderOptions(self.sync, source.path, self.target_namespace, decrypt=self.decrypts)
+        try:
+            return self._expander.expand(self._reader.read(source.revision.tree, options), None)
+        except Refused as refusal:
+            locked = [problem for problem in refusal.problems if NO_KEY in problem.message]
+            others = [_with_hint(problem, source) for problem in refusal.problems if problem not in locked]
+            if self._insists or not locked:
+                raise Refused(others + locked, reason=refusal.reason) from None
+        self.decrypts = False
+        try:
+            desired = self.render(source)
+        except Refused as refusal:
+            raise Refused([*others, *refusal.problems], reason=refusal.reason) from None
+        if others:
+            raise Refused(others)
+        warning = Problem(f"{NO_KEY}, so all encrypted values are placeholders", locked[0].source)
+        return replace(desired, warnings=(*desired.warnings, warning))
+
+    def render_both(self, base: Source, head: Source) -> tuple[Desired, Desired]:
+        """In the same way, so that they compare. A path that only one of them has is empty in the other."""
+        decrypted = self.decrypts
+        new = self._side(head) if head.exists() or not base.exists() else None
+        old = self._side(base) if base.exists() else None
+        if new and decrypted != self.decrypts:
+            new = replace(self._side(head), warnings=new.warnings)
+        policies = next(side.policies for side in (new, old) if side)
+        nothing = Desired((), RepoConfig(), policies)
+        return old or nothing, new or nothing
+
+    def _side(self, source: Source) -> Desired:
+        try:
+            return self.render(source)
+        except Refused as refusal:
+            problems = (Problem(f"{p.message} (in {source.label})", p.source) for p in refusal.problems)
+            raise Refused(problems, reason=refusal.reason) from None
+
+
+def _with_hint(problem: Problem, source: Source) -> Problem:
+    if source.loose and "leaves the repository" in problem.message:
+        return Problem(f"{problem.message} (outside git, the folder itself is the root)", problem.source)
+    return problem
