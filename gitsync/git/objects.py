@@ -1,21 +1,23 @@
-"""Commits and their files, read from a mirror by id."""
+"""Objects read from a mirror by id, each checked against that id."""
 
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal, NamedTuple
+import zlib
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
-from gitsync.git.mirror import Damaged, Mirror
-from gitsync.model.errors import GitsyncError, Problem, Refused
+from gitsync.git.mirror import OBJECT_ID, Damaged, Mirror
+from gitsync.model.errors import Problem, Refused
 from gitsync.model.limits import FILE_BYTES
 from gitsync.model.revision import File
 
-_KINDS: dict[bytes, Literal["link", "submodule"]] = {b"120000": "link", b"160000": "submodule"}
 _HEADER_BYTES = 100
-_LISTING_BYTES = 64 * 1024 * 1024
+_LOOSE_BYTES = 2 * 1024 * 1024
+_LOOSE_AT_ONCE = 100  # a fetch of more objects than this arrives as a pack
 
 
 class GitObject(NamedTuple):
     id: str
+    kind: bytes
     content: bytes
 
 
@@ -25,12 +27,30 @@ def object_id(kind: bytes, content: bytes, *, sha256: bool = False) -> str:
     return digest.hexdigest()
 
 
+def read_loose(mirror: Mirror, id: str) -> GitObject | None:
+    """A small fetch leaves each object in a file of its own, so a small commit is read with no process at all.
+
+    None if the object is packed, large, damaged or missing.
+    """
+    if not OBJECT_ID.fullmatch(id):
+        return None
+    try:
+        with open(f"{mirror.path}/objects/{id[:2]}/{id[2:]}", "rb") as file:
+            stored = zlib.decompressobj().decompress(file.read(_LOOSE_BYTES), _LOOSE_BYTES)
+    except (OSError, zlib.error):
+        return None
+    header, _, content = stored.partition(b"\0")
+    found = GitObject(id, header.partition(b" ")[0], content)
+    return found if _is_intact(found) else None
+
+
 def read_objects(mirror: Mirror, names: Sequence[str], size: int = FILE_BYTES) -> list[GitObject | None]:
-    """Several objects of `size` bytes in all from one process, each checked against its id. None is a missing one."""
+    """Objects of `size` bytes in all, from at most one process. None is a missing one."""
+    if len(names) <= _LOOSE_AT_ONCE and all(objects := [read_loose(mirror, name) for name in names]):
+        return objects
     request = "".join(f"{name}\n" for name in names).encode()
     output = mirror.output("cat-file", "--batch", "--buffer", stdin=request, limit=size + _HEADER_BYTES * len(names))
-    objects: list[GitObject | None] = []
-    start = 0
+    objects, start = [], 0
     for _ in names:
         end = output.find(b"\n", start)
         header = output[start:end].split()
@@ -38,95 +58,19 @@ def read_objects(mirror: Mirror, names: Sequence[str], size: int = FILE_BYTES) -
         if len(header) != 3:
             objects.append(None)
             continue
-        id, content = header[0].decode(), output[start : start + int(header[2])]
-        if object_id(header[1], content, sha256=len(id) == 64) != id:
+        found = GitObject(header[0].decode(), header[1], output[start : start + int(header[2])])
+        if not _is_intact(found):
             raise Damaged("an object in the git cache is damaged")
-        objects.append(GitObject(id, content))
-        start += len(content) + 1
+        objects.append(found)
+        start += len(found.content) + 1
     return objects
+
+
+def _is_intact(found: GitObject) -> bool:
+    return object_id(found.kind, found.content, sha256=len(found.id) == 64) == found.id
 
 
 def refuse_large(files: Mapping[str, File]) -> None:
     message = f"the file is larger than the limit of {FILE_BYTES >> 20} MiB"
     if problems := [Problem(message, path) for path, file in files.items() if file.size > FILE_BYTES]:
         raise Refused(problems)
-
-
-class Commit:
-    """A commit, and the Tree of its files."""
-
-    def __init__(self, mirror: Mirror, stored: GitObject, neighbour: "Commit | None") -> None:
-        """The listing is worked out from a `neighbour`'s, so a small change costs little in a large repository."""
-        self._mirror = mirror
-        self.id = stored.id
-        headers, _, self.message = stored.content.decode(errors="replace").partition("\n\n")
-        committer = next((line for line in headers.split("\n") if line.startswith("committer ")), "")
-        seconds = committer.rpartition(">")[2].strip().partition(" ")[0]
-        self.committed = float(seconds) if seconds.isdecimal() and len(seconds) < 12 else 0.0
-        try:
-            self.files: Mapping[str, File] = self._changed_from(neighbour) if neighbour else self._listed()
-        except Damaged:  # the neighbour may have been force-pushed away
-            self.files = self._listed()
-
-    def read(self, paths: Iterable[str]) -> dict[str, bytes]:
-        wanted = {path: self.files[path] for path in paths}
-        refuse_large(wanted)
-        sizes = {file.id: file.size for file in wanted.values() if file.size}
-        blobs = self._mirror.healing(lambda: self._blobs(sizes)) if sizes else {}
-        return {path: blobs.get(file.id, b"") for path, file in wanted.items()}
-
-    def _blobs(self, sizes: Mapping[str, int]) -> dict[str, bytes]:
-        blobs = dict(filter(None, read_objects(self._mirror, list(sizes), sum(sizes.values()) + FILE_BYTES)))
-        if len(blobs) != len(sizes):
-            raise Damaged(f"the files of commit {self.id[:12]} are no longer in {self._mirror.location.address}")
-        return blobs
-
-    def _listed(self) -> dict[str, File]:
-        files = {}
-        for row in self._mirror.output("ls-tree", "-rlz", self.id, limit=_LISTING_BYTES).split(b"\0")[:-1]:
-            facts, _, path = row.partition(b"\t")
-            mode, _, id, size = facts.split()
-            files[_text(path)] = _file(mode, id, size)
-        return _checked(files)
-
-    def _changed_from(self, neighbour: "Commit") -> dict[str, File]:
-        fields = self._mirror.output("diff-tree", "-rz", neighbour.id, self.id, limit=_LISTING_BYTES).split(b"\0")
-        files = dict(neighbour.files)
-        written: list[tuple[str, bytes, bytes]] = []
-        for facts, path in zip(fields[:-1:2], fields[1::2], strict=True):
-            _, mode, _, id, status = facts.split()
-            if status == b"D":
-                files.pop(_text(path), None)
-            else:
-                written.append((_text(path), mode, id))
-        request = b"".join(id + b"\n" for _, _, id in written)
-        sizes = self._mirror.output("cat-file", "--batch-check=%(objectsize)", stdin=request) if written else b""
-        reshaped = False
-        for (name, mode, id), size in zip(written, sizes.splitlines(), strict=True):
-            reshaped |= name not in files
-            files[name] = _file(mode, id, size)
-        return _checked(dict(sorted(files.items()))) if reshaped else files
-
-
-def _text(path: bytes) -> str:
-    return path.decode(errors="backslashreplace")
-
-
-def _file(mode: bytes, id: bytes, size: bytes) -> File:
-    kind = _KINDS.get(mode)
-    if kind != "submodule" and not size.isdigit():
-        raise Damaged("a file is missing from the git cache")
-    return File(id.decode(), 0 if kind == "submodule" else int(size), kind or "file")
-
-
-def _checked(files: dict[str, File]) -> dict[str, File]:
-    """A crafted commit can hold paths that no checkout could, and these would escape a folder they are written to."""
-    folders = {path.rpartition("/")[0] for path in files if "/" in path}
-    suspects = [path for path in files if path.endswith((".", "/"))]
-    for folder in folders:
-        steps = folder.split("/")
-        if any(steps[end] in ("", ".", "..") or "/".join(steps[: end + 1]) in files for end in range(len(steps))):
-            raise GitsyncError(f"the commit holds an impossible folder, {folder!r}", reason="RenderFailed")
-    if bad := [path for path in suspects if path.rpartition("/")[2] in ("", ".", "..")]:
-        raise GitsyncError(f"the commit holds an impossible file, {bad[0]!r}", reason="RenderFailed")
-    return files

@@ -10,8 +10,9 @@ from typing import ClassVar, NamedTuple
 from weakref import WeakValueDictionary
 
 from gitsync.git.auth import GitAuth
+from gitsync.git.commits import Commit
 from gitsync.git.mirror import OBJECT_ID, Damaged, Mirror, Refs
-from gitsync.git.objects import Commit, read_objects
+from gitsync.git.objects import read_loose, read_objects
 from gitsync.git.refs import COMMIT, Target, find_target, is_ref_name, not_found
 from gitsync.git.signatures import why_unverified
 from gitsync.git.urls import locate
@@ -155,7 +156,9 @@ class Remote:
         with self._reading:  # 200 Syncs that wake together list the new commit once
             if commit := self._commits.get(target.id):
                 return commit
-            named, stored = read_objects(self.mirror, [target.id, f"{target.id}^{{commit}}"])
+            named = stored = read_loose(self.mirror, target.id)
+            if not stored or stored.kind != b"commit":
+                named, stored = read_objects(self.mirror, [target.id, f"{target.id}^{{commit}}"])
             if not named and not target.pinned:
                 raise Damaged(f"{target.tag or target.branch or 'HEAD'} has just moved in {self.address}; try again")
             # Git would also take a branch whose name looks like a short id.
