@@ -1,0 +1,109 @@
+"""The `run` command."""
+
+import logging
+import sys
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import click
+
+from gitsync import __version__
+from gitsync.cli.options import Cluster, cluster_options, spec_options
+from gitsync.model.errors import UsageError
+from gitsync.model.jsondata import Json
+from gitsync.web.address import is_loopback, parse_address
+
+log = logging.getLogger(__name__)
+
+_FILE_SECONDS = 0.5
+
+
+@click.command()
+@click.argument("name", required=False)
+@spec_options
+@click.option(
+    "--listen", metavar="ADDR", default="127.0.0.1:8080", show_default=True, help="For probes, metrics and webhooks."
+)
+@click.option("--ui", metavar="ADDR", help="Also serve the read-only dashboard there.")
+@click.option("--tls-cert", metavar="FILE", default="", help="Serve HTTPS. A changed certificate is picked up.")
+@click.option("--tls-key", metavar="FILE", default="", help="The certificate's key.")
+@click.option(
+    "--terminate-on-files",
+    metavar="FILE",
+    multiple=True,
+    help="Exit cleanly when this file changes. Repeatable, or separated by commas.",
+)
+@click.option("--log-format", type=click.Choice(["text", "json"]), help="Default: text on a terminal, else json.")
+@cluster_options
+def run(
+    cluster: Cluster,
+    name: str | None,
+    changes: Json,
+    listen: str,
+    ui: str | None,
+    tls_cert: str,
+    tls_key: str,
+    terminate_on_files: tuple[str, ...],
+    log_format: str | None,
+) -> None:
+    """Run the controller, until SIGTERM or Ctrl-C: for the Sync NAME alone, or for every Sync that is not manual.
+
+    With NAME, it first creates or updates that Sync, as `sync` does.
+
+    \b
+    Example:
+      gitsync run shop --repo https://git.example.com/acme/config.git --interval 30s --ui 127.0.0.1:8081
+    """
+    from gitsync.controller import logs, memory
+    from gitsync.controller.announce import Announcer
+    from gitsync.controller.controller import Controller
+    from gitsync.controller.file_changes import FileChanges
+    from gitsync.model.outcome import Outcome
+    from gitsync.sync.syncs import save_sync
+    from gitsync.web.endpoints import endpoints
+    from gitsync.web.metrics import Metrics
+    from gitsync.web.server import serve
+
+    if changes and not name:
+        raise UsageError("--repo, --interval and the like describe one Sync: give its NAME, or leave them out")
+    only = cluster.sync_id(name) if name else None
+    for address in filter(None, (listen, ui)):
+        parse_address(address)
+    logs.configure(log_format or ("text" if sys.stderr.isatty() else "json"))
+    files = FileChanges(Path(path) for listed in terminate_on_files for path in listed.split(",") if path)
+    for path in files.unreadable:
+        log.warning("cannot read %s; once it can be read, that counts as a change", path)
+    memory.tune()
+
+    client = cluster.client
+    announcer, metrics = Announcer(client, cluster.trusted_namespace), Metrics()
+
+    def on_outcome(outcome: Outcome) -> None:
+        metrics.observe(outcome)
+        announcer.announce(outcome)
+
+    controller = Controller(
+        client, cluster.namespace, cluster.trusted_namespace, only=only, on_outcome=on_outcome, on_forget=metrics.forget
+    )
+    with ExitStack() as stack, suppress(KeyboardInterrupt):  # SIGTERM arrives as that too
+        # Listen first, so that a port in use changes nothing in the cluster.
+        app = endpoints(ready=controller.ready, metrics=metrics, hook=controller)
+        url = stack.enter_context(serve(app, listen, tls_cert=tls_cert, tls_key=tls_key))
+        if only:
+            save_sync(client, only, changes, log.info)
+        if ui:
+            from gitsync.web.dashboard import dashboard
+
+            pages = stack.enter_context(dashboard(client, cluster.namespace if only else "", ui))
+            page_url = stack.enter_context(serve(pages, ui, tls_cert=tls_cert, tls_key=tls_key))
+            log.info("serving the dashboard", extra={"url": page_url})
+            if not is_loopback(parse_address(ui)[0]):
+                log.warning("the dashboard has no login, and other machines can reach its address")
+        stack.callback(announcer.close, 5.0)
+        stack.enter_context(controller)
+        stack.callback(log.info, "stopping")
+        log.info("gitsync %s is running", __version__, extra={"url": url, "sync": only})
+        while not (changed := files.changed()):
+            time.sleep(_FILE_SECONDS if terminate_on_files else 3600)
+        log.info("%s has changed", changed)

@@ -1,0 +1,66 @@
+"""The one report that a command prints, although its work may have taken several passes."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from gitsync.model.errors import GitsyncError, Problem
+from gitsync.model.ids import SyncId
+from gitsync.model.report import WRITES, Report
+
+_MOST_NAMED = 10
+
+
+def with_writes_of(earlier: Report, later: Report) -> Report:
+    """The later report, in which what the earlier pass wrote still counts as written."""
+    written = {entry.id: entry for entry in earlier.objects if entry.action in WRITES}
+    if not written:
+        return later
+    objects = []
+    for entry in later.objects:
+        before = written.pop(entry.id, None)
+        if before and entry.action == "unchanged":
+            entry = replace(
+                entry,
+                action=before.action,
+                reason=before.reason,
+                changes=before.changes,
+                restarted_by=before.restarted_by,
+            )
+        objects.append(entry)
+    objects += [entry for entry in written.values() if entry.action == "deleted"]
+    return replace(later, objects=tuple(objects), reactions=tuple(dict.fromkeys(earlier.reactions + later.reactions)))
+
+
+def without_writes(report: Report) -> Report:
+    """What a pass that had nothing to look at would say, given the report of the pass before."""
+    objects = tuple(
+        replace(entry, action="unchanged", reason="", changes=(), restarted_by=()) if entry.action in WRITES else entry
+        for entry in report.objects
+        if entry.action != "deleted"
+    )
+    return replace(report, objects=objects)
+
+
+def timed_out(report: Report, seconds: float) -> Report:
+    """Fails a report that is still Progressing, and says what for."""
+    waiting = [
+        Problem(f"{entry.id} is not ready after {seconds:g}s: {entry.health_reason or entry.reason}", entry.source)
+        for entry in report.objects
+        if entry.health == "progressing"
+    ]
+    if len(waiting) > _MOST_NAMED:
+        waiting[_MOST_NAMED:] = [Problem(f"and {len(waiting) - _MOST_NAMED} more")]
+    if not waiting:
+        causes = _distinct(entry.reason for entry in report.objects if entry.action == "held")
+        causes += [f"Reaction {name} has not finished" for name in report.reactions]
+        causes = causes or _distinct(warning.message for warning in report.warnings)
+        waiting = [Problem("; ".join([f"still Progressing after {seconds:g}s", *causes[:_MOST_NAMED]]))]
+    return replace(report, phase="Failed", reason="Timeout", errors=(*report.errors, *waiting))
+
+
+def failure(id: SyncId, error: GitsyncError) -> Report:
+    return Report(id, "", "Failed", errors=error.problems, reason=error.reason)
+
+
+def _distinct(texts: Iterable[str]) -> list[str]:
+    return [text for text in dict.fromkeys(texts) if text]

@@ -1,0 +1,115 @@
+"""A worker's side of the handoff: which tickets to run, and the answers that it owes."""
+
+import logging
+import math
+import time
+from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass
+
+from gitsync.controller import mailbox
+from gitsync.controller.answers import failure, timed_out, with_writes_of, without_writes
+from gitsync.controller.mailbox import Ticket
+from gitsync.kube.client import Client
+from gitsync.model.errors import GitsyncError
+from gitsync.model.outcome import Outcome
+from gitsync.model.report import Report
+from gitsync.model.sync_object import SyncObject
+
+log = logging.getLogger(__name__)
+
+_REMEMBERED = 1000
+_RESEND_SECONDS = 2.0
+_MOST_SENDS = 30
+_SWEEP_SECONDS = 600.0
+_SPEC_PASS_SECONDS = 60.0
+
+
+@dataclass
+class _Owed:
+    ticket: Ticket
+    report: Report
+    due: float
+    final: bool
+    sends: int = 0
+
+
+class Desk:
+    """Used by the worker's thread alone."""
+
+    def __init__(self, client: Client, holder: str) -> None:
+        self._client, self._holder = client, holder
+        self._taken: deque[str] = deque(
+            maxlen=_REMEMBERED
+        )  # the watch shows a ticket for a moment after it is taken off
+        self._owed: list[_Owed] = []
+        self._swept = -math.inf
+        self._generation = 0
+        self._spec_pass: tuple[float, Report] | None = None  # the first pass of that generation, for a while
+
+    @property
+    def next(self) -> float:
+        """When `answer` has something to do."""
+        return min((owed.due for owed in self._owed), default=math.inf)
+
+    def next_ticket(self, sync: SyncObject) -> Ticket | None:
+        tickets = mailbox.tickets_on(sync)
+        return next((each for each in tickets if each.holder == self._holder and each.id not in self._taken), None)
+
+    def take(self, sync: SyncObject, ticket: Ticket) -> SyncObject | None:
+        """Takes it off the Sync, with any that dead commands left. None if it cannot be run, which is the answer."""
+        tickets = mailbox.tickets_on(sync)
+        self._taken.append(ticket.id)
+        litter = [each for each in tickets if each.holder != self._holder and each.is_litter]
+        try:
+            sync = mailbox.take_off(self._client, sync, [ticket, *litter])
+            if ticket.request is None:
+                raise GitsyncError("the controller cannot read this request; run the same release of gitsync as it")
+        except GitsyncError as error:
+            self._owed.append(_Owed(ticket, failure(sync.id, error), 0.0, final=True))
+            return None
+        return sync
+
+    def record(self, outcome: Outcome, generation: int, ticket: Ticket | None) -> None:
+        """After every pass. `ticket` is the one that it ran."""
+        now = time.monotonic()
+        if self._spec_pass and now - self._spec_pass[0] > _SPEC_PASS_SECONDS:
+            self._spec_pass = None
+        for owed in self._owed:
+            if not owed.final and outcome.ran:
+                self._settle(owed, with_writes_of(owed.report, outcome.report))
+        if ticket:
+            report = outcome.report if outcome.ran else without_writes(outcome.report)
+            if self._spec_pass and ticket.new_generation == self._generation:
+                report, self._spec_pass = with_writes_of(self._spec_pass[1], report), None
+            self._owed.append(owed := _Owed(ticket, report, now + (ticket.wait or 0.0), final=False))
+            self._settle(owed, report)
+        if generation != self._generation:
+            self._generation, self._spec_pass = generation, None if ticket else (now, outcome.report)
+
+    def answer(self, sync: SyncObject, *, leaving: bool = False) -> None:
+        """Send what is due. A command that still waits for health when we leave takes that over itself."""
+        now = time.monotonic()
+        for owed in [owed for owed in self._owed if owed.due <= now or (leaving and owed.final)]:
+            if not owed.final:
+                owed.report, owed.final = timed_out(owed.report, owed.ticket.wait or 0.0), True
+            try:
+                self._send(sync, owed)
+            except GitsyncError as error:
+                owed.due, owed.sends = time.monotonic() + _RESEND_SECONDS, owed.sends + 1
+                if owed.sends < _MOST_SENDS:
+                    continue
+                log.error("cannot answer a command: %s", error.reason, extra={"sync": sync.id})
+            self._owed.remove(owed)
+
+    def _settle(self, owed: _Owed, report: Report) -> None:
+        owed.report = report
+        if owed.ticket.wait is None or report.phase != "Progressing":
+            owed.due, owed.final = 0.0, True
+
+    def _send(self, sync: SyncObject, owed: _Owed) -> None:
+        if time.monotonic() - self._swept > _SWEEP_SECONDS:
+            self._swept = time.monotonic()
+            with suppress(GitsyncError):
+                mailbox.sweep_replies(self._client, sync.id.namespace)
+        mailbox.send_reply(self._client, sync, owed.ticket, owed.report)

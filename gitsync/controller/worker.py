@@ -1,0 +1,274 @@
+"""One thread for each Sync, so that none can delay another. It holds the Lease and decides when to run a pass."""
+
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+
+from gitsync.controller import memory
+from gitsync.controller.desk import Desk
+from gitsync.controller.feeds import Feeds, Subscriber, Type
+from gitsync.controller.gate import Gate
+from gitsync.controller.logs import PassLog
+from gitsync.controller.mailbox import Ticket
+from gitsync.controller.polling import Poller
+from gitsync.controller.schedule import Cause, Schedule
+from gitsync.git.remote import Remote
+from gitsync.kube.client import Client
+from gitsync.kube.lease import Lease
+from gitsync.model.errors import GitsyncError
+from gitsync.model.ids import SECRET, ObjectId, SyncId
+from gitsync.model.jsondata import Json, dig
+from gitsync.model.outcome import Outcome, Request
+from gitsync.model.sync_object import SyncObject
+from gitsync.model.times import parse_duration
+from gitsync.sync.access import Access
+from gitsync.sync.session import Session
+
+log = logging.getLogger(__name__)
+
+_SHORTEST_INTERVAL = 0.1
+_LEASE_SECONDS = 0.5  # between looks at a rival's Lease, which cost no request
+_IDLE_SECONDS = 10.0
+_LONGEST_PAUSE = 30.0
+
+
+@dataclass(frozen=True)
+class Shared:
+    """What all workers use."""
+
+    client: Client
+    trusted_namespace: str
+    feeds: Feeds
+    on_outcome: Callable[[Outcome], None]
+    on_forget: Callable[[SyncId], None]
+    poller: Poller = field(default_factory=Poller)
+    gate: Gate = field(default_factory=Gate)
+
+
+class Worker:
+    """The public methods are for other threads: they leave word and wake the worker's own."""
+
+    def __init__(self, shared: Shared, sync: SyncObject, now: float) -> None:
+        self.id, self.uid = sync.id, sync.body["metadata"]["uid"]
+        self.lease = Lease(shared.client, sync.id, role="controller")
+        self._shared = shared
+        self._desk = Desk(shared.client, self.lease.identity)
+        self._log = PassLog(sync.id)
+        self._thread = threading.Thread(target=self._run, name=f"sync {sync.id}", daemon=True)
+        self._wake = threading.Event()
+        self._lock = threading.Lock()
+        self._stopping = False
+        self._sync = sync
+        self._lease_freed = False
+        self._noticed = False
+        self._poll_wanted: float | None = now  # each is the `since` of a fetch
+        self._poll_done: float | None = None
+        self._polling = False
+        self._remote: Remote | None = None  # kept, because opening it reads the gitSecret
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        """It finishes its pass, and releases the Lease."""
+        self._stopping = True
+        self._wake.set()
+
+    def join(self, timeout: float) -> bool:
+        self._thread.join(max(timeout, 0.0))
+        return not self._thread.is_alive()
+
+    def update(self, sync: SyncObject, now: float, *, relisted: bool = False) -> None:
+        with self._lock:
+            before = self._sync
+            # The watch lags behind our own writes. After a restore from backup, though, versions go back.
+            if sync.body["metadata"]["uid"] != self.uid or (_version(sync) < _version(before) and not relisted):
+                return
+            self._sync = sync
+            if sync.generation != before.generation:
+                self._remote, self._poll_wanted = None, now
+        self._wake.set()
+
+    def poll(self, since: float) -> None:
+        with self._lock:
+            self._poll_wanted = max(since, self._poll_wanted or since)
+        self._wake.set()
+
+    def lease_seen(self, body: Json | None) -> None:
+        if body and dig(body, "spec", "holderIdentity") == self.lease.identity:
+            return
+        if self.lease.valid():
+            self.lease.renew()  # finds out whether it has been taken from us
+        if not self.lease.valid():
+            self.lease.observe(body)
+            self._lease_freed |= body is None
+            self._wake.set()
+
+    def _run(self) -> None:
+        pause = _LEASE_SECONDS
+        while not self._stopping:
+            self._wake.clear()
+            try:
+                freed, self._lease_freed = self._lease_freed, False
+                if (freed or self.lease.looks_free) and self.lease.try_acquire():
+                    self._serve()
+                else:
+                    self._desk.answer(self._sync)
+                    self._wake.wait(_LEASE_SECONDS)
+                pause = _LEASE_SECONDS
+            except Exception as raised:
+                error = raised if isinstance(raised, GitsyncError) else GitsyncError.unexpected(raised)
+                log.error("cannot work on it, and will try again: %s", error, extra={"sync": self.id})
+                self._wake.clear()
+                self._wake.wait(0 if self._stopping else pause)
+                pause = min(pause * 2, _LONGEST_PAUSE)
+        try:
+            self._desk.answer(self._sync, leaving=True)
+        finally:
+            self.lease.release()
+
+    def _serve(self) -> None:
+        """For as long as the Lease holds. What a Session knows is worth nothing once another may have written."""
+        shared = self._shared
+        log.info("took the Lease", extra={"sync": self.id})
+        session = Session(
+            self.id, shared.client, trusted_namespace=shared.trusted_namespace, may_write=self.lease.valid
+        )
+
+        def notice(id: ObjectId, version: str, deleted: bool) -> None:
+            if id.name == dig(self._sync.body, "spec", "gitSecret") and id == (*SECRET, self.id.namespace, id.name):
+                self._remote = None
+            self._note(session.notice(id, version, deleted))
+
+        def relisted(type: Type, namespace: str | None, versions: Mapping[ObjectId, str]) -> None:
+            if type == SECRET and session.relisted(type, namespace, versions):
+                self._remote = None
+                self._note(True)
+            elif type != SECRET:
+                self._note(session.relisted(type, namespace, versions))
+
+        subscriber = Subscriber(notice, relisted)
+        try:
+            self._loop(session, subscriber)
+            if not self._stopping:
+                log.warning("lost the Lease, and has stopped writing", extra={"sync": self.id})
+        finally:
+            shared.feeds.subscribe(subscriber, {})
+            shared.on_forget(self.id)
+            self.poll(time.monotonic())
+
+    def _note(self, worth_a_look: bool) -> None:
+        if worth_a_look and not self._noticed:
+            self._noticed = True
+            self._wake.set()
+
+    def _loop(self, session: Session, subscriber: Subscriber) -> None:
+        schedule = Schedule()
+        generation, tick = self._sync.generation, self._next_tick()
+        while not self._stopping and self.lease.valid():
+            self._wake.clear()
+            self._desk.answer(self._sync)
+            now = time.monotonic()
+            if generation != self._sync.generation:
+                generation, tick = self._sync.generation, self._next_tick()
+                schedule.forgive()
+            if now >= tick:
+                self.poll(tick)
+                tick = self._next_tick()
+            if now >= schedule.retry and schedule.retry_fetches:
+                self.poll(now)
+                schedule.retry, self._remote = math.inf, None
+            self._start_poll()
+            if ticket := self._desk.next_ticket(self._sync):
+                if taken := self._desk.take(self._sync, ticket):
+                    self.update(taken, now)
+                    self._pass(session, subscriber, schedule, "request", time.monotonic(), ticket)
+            elif due := self._due(session, schedule, now):
+                self._pass(session, subscriber, schedule, *due)
+            else:
+                self._wake.wait(min(tick, schedule.next, self._desk.next, now + _IDLE_SECONDS) - now)
+
+    def _due(self, session: Session, schedule: Schedule, now: float) -> tuple[Cause, float | None] | None:
+        with self._lock:
+            fetched, self._poll_done = self._poll_done, None
+        noticed, self._noticed = self._noticed, False
+        if now >= schedule.repeat:
+            noticed, schedule.repeat = True, math.inf
+        if now >= schedule.retry:
+            return "retry", fetched
+        if now >= schedule.timer:
+            return "timer", fetched
+        if noticed and session.stale:
+            return "event", fetched
+        return None if fetched is None else ("poll", fetched)
+
+    def _pass(
+        self,
+        session: Session,
+        subscriber: Subscriber,
+        schedule: Schedule,
+        cause: Cause,
+        fetch: float | None,
+        ticket: Ticket | None = None,
+    ) -> None:
+        shared = self._shared
+        # A command must see an edit that was made just before it, which the watch may not have brought yet.
+        watched = not ticket and ((cause == "event" and fetch is None) or shared.feeds.healthy(subscriber))
+        with nullcontext() if cause in ("event", "request") else shared.gate.place():
+            if self._stopping and not ticket:
+                return
+            sync = self._sync
+            outcome = session.run(sync, (ticket and ticket.request) or Request(), fetch=fetch, watched=watched)
+        self._desk.record(outcome, sync.generation, ticket)
+        if not self.lease.valid():
+            return
+        if ticket and ticket.request and ticket.request.command == "delete" and outcome.report.phase in _DELETED:
+            self._stopping = True
+        self.update(outcome.sync, time.monotonic())
+        shared.feeds.subscribe(subscriber, session.interests())
+        schedule.after(outcome, cause, stale=session.stale, now=time.monotonic())
+        shared.on_outcome(outcome)
+        self._log.record(outcome, cause)
+        memory.after_pass(outcome.seconds)
+
+    def _start_poll(self) -> None:
+        with self._lock:
+            if self._polling or self._poll_wanted is None:
+                return
+            since, self._poll_wanted, self._polling = self._poll_wanted, None, True
+            sync, remote = self._sync, self._remote
+
+        def done() -> None:
+            with self._lock:
+                self._polling, self._poll_done = False, since
+            self._wake.set()
+
+        try:
+            if not sync.spec.suspend:
+                access = Access(sync, self._shared.client, self._shared.trusted_namespace)
+                self._remote = remote = remote or access.remote()
+                self._shared.poller.poll(remote, since, done)
+                return
+        except GitsyncError:
+            pass  # the pass meets the same error, and reports it
+        done()
+
+    def _next_tick(self) -> float:
+        try:
+            spec = self._sync.spec
+        except GitsyncError:
+            return math.inf  # only a new spec can help
+        interval = max(parse_duration(spec.interval), _SHORTEST_INTERVAL)
+        return self._shared.poller.next_tick(spec.repo, interval, time.monotonic())
+
+
+_DELETED = ("Synced",)
+
+
+def _version(sync: SyncObject) -> int:
+    version = sync.body["metadata"].get("resourceVersion", "")
+    return int(version) if version.isdecimal() else 0
