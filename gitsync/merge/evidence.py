@@ -1,0 +1,96 @@
+"""Telling a person's edit from what the server defaults or normalises."""
+
+import hashlib
+from functools import cached_property
+from typing import Any
+
+from gitsync.merge.equivalence import equivalent
+from gitsync.merge.findings import Known, Situation
+from gitsync.merge.ownership import Owners
+from gitsync.model.fields import ABSENT, FieldPath, covers, format_path, get, parse_path
+from gitsync.model.jsondata import Json, dumps
+from gitsync.model.shape import Shape
+from gitsync.model.times import timestamp
+
+UNKNOWN = object()
+
+
+def digest(value: Any) -> str:
+    return "" if value is ABSENT else hashlib.sha256(dumps(value)).hexdigest()[:16]
+
+
+class Evidence:
+    """The cheap signs come first: equal values, then ownership. The server is asked only where they do not tell."""
+
+    def __init__(self, situation: Situation, base: Json | None, git: Json, owners: Owners) -> None:
+        self._situation, self._base, self._git = situation, base, git
+        self.owners = owners
+        self._known = [parse_path(field) for field in situation.known]
+
+    def is_data(self, path: FieldPath) -> bool:
+        """Whether it is a key of a ConfigMap or Secret, or lies within one."""
+        return len(path) >= 2 and path[0] in ("data", "binaryData") and self._situation.id.is_config
+
+    def is_container_of_data(self, path: FieldPath) -> bool:
+        return len(path) == 1 and self.is_data((*path, ""))
+
+    def is_known(self, path: FieldPath) -> bool:
+        return path in self._known
+
+    def near_known(self, path: FieldPath) -> bool:
+        return any(covers(known, path) or covers(path, known) for known in self._known)
+
+    def is_our_own(self, path: FieldPath) -> bool:
+        """Whether the field is as gitsync's last write left it, with nothing in it but git's value."""
+        return (
+            self._situation.own_fields_are_base
+            and self.owners.mine(path)
+            and not self.owners.others(path)
+            and not self.near_known(path)
+        )
+
+    def is_server_default(self, path: FieldPath) -> bool:
+        """Whether nobody set it. Meaningful only for a field that the base does not declare."""
+        owned = self.owners.mine(path) or self.owners.others(path)
+        return self.owners.recorded and not (owned or self.is_data(path) or self.near_known(path))
+
+    def is_edited(self, path: FieldPath, base: Any, live: Any, shape: Shape) -> bool:
+        if equivalent(base, live, shape) or (base is ABSENT and self.is_server_default(path)):
+            return False
+        # Ownership of an empty field that the server dropped outlives the deletion of what held it.
+        deleted_whole = live is ABSENT and isinstance(base, dict | list) and bool(base)
+        if not deleted_whole and self.is_our_own(path):
+            return False
+        stored = self.stored_base(path)
+        if stored is UNKNOWN:
+            return not (live is ABSENT and base in ({}, [], "") and not self._keeps_empty(path))
+        return not equivalent(stored, live, shape)
+
+    def _keeps_empty(self, path: FieldPath) -> bool:
+        return self.is_data(path) or (path[0] == "metadata" and len(path) == 3)
+
+    def stored_base(self, path: FieldPath) -> Any:
+        return UNKNOWN if self._is_verbatim(path) or self._stored_base is None else get(self._stored_base, path)
+
+    def stored_git(self, path: FieldPath) -> Any:
+        return UNKNOWN if self._is_verbatim(path) or self._stored_git is None else get(self._stored_git, path)
+
+    def _is_verbatim(self, path: FieldPath) -> bool:
+        return path[0] == "metadata" or self._situation.id.is_config
+
+    @cached_property
+    def _stored_base(self) -> Json | None:
+        return self._base and self._situation.as_stored(self._base)
+
+    @cached_property
+    def _stored_git(self) -> Json | None:
+        return self._situation.as_stored(self._git)
+
+    def author(self, path: FieldPath, live: Any, inside: bool) -> Known:
+        """Who made the edit, and when. The server keeps one time per manager, so the first sighting is remembered."""
+        known = self._situation.known.get(format_path(path))
+        if known and known.digest == digest(live):
+            return known
+        others = self.owners.others(path[:2] if inside else path) if inside or live is not ABSENT else []
+        by, since = (others[0].name, others[0].time) if others else ("", "")
+        return Known(by, since or timestamp(self._situation.now), digest(live))

@@ -1,0 +1,77 @@
+"""What goes into a merge, and what it finds out about each field."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any, Literal, NamedTuple
+
+from gitsync.merge.rules import Rules
+from gitsync.model.fields import FieldPath, format_path
+from gitsync.model.ids import ObjectId
+from gitsync.model.jsondata import Json
+from gitsync.model.shape import Shape
+
+Side = Literal["git", "live"]
+Mode = Literal["merge", "adopt", "recover"]  # with a base; with none; with a base that was lost
+
+
+class Kind(Enum):
+    CHANGE = auto()  # git's value is to be written
+    AGREED = auto()  # git changed to what the cluster already has
+    KEPT = auto()  # someone's edit stays, and is listed
+    CONFLICT = auto()
+    FOREIGN = auto()  # git never declared it
+    IGNORED = auto()  # policy leaves it to the cluster
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    kind: Kind
+    path: FieldPath
+    base: Any  # each of the three may be ABSENT
+    git: Any
+    live: Any
+    by: str = ""
+    since: str = ""
+    inside: bool = False  # within a ConfigMap's or Secret's value, whose path is the first two steps
+    note: str = ""  # why only a person may overrule this finding
+    chosen: bool = False  # by `resolve`
+    reverts: bool = False  # a change that undoes an edit
+    expires: float | None = None
+
+    @property
+    def field(self) -> str:
+        return format_path(self.path)
+
+
+class Known(NamedTuple):
+    """An edit that an earlier pass saw. gitsync may have written it back since, so ownership no longer tells."""
+
+    by: str
+    since: str
+    digest: str  # of the value, to tell when it is edited again
+
+
+class Choice(NamedTuple):
+    side: Side
+    path: FieldPath  # empty for the whole object
+    edits_too: bool  # else conflicts only
+
+
+@dataclass(frozen=True, slots=True)
+class Situation:
+    id: ObjectId
+    shape: Shape
+    rules: Rules
+    read_yaml: Callable[[str], Any]  # raises GitsyncError
+    now: float
+    mode: Mode = "merge"
+    own_fields_are_base: bool = False  # the last write that gitsync made is the one that the base records
+    known: Mapping[str, Known] = field(default_factory=dict)
+    inherited: Collection[str] = ()  # others' fields at adoption, which `revert` leaves
+    as_stored: Callable[[Json], Json | None] = lambda _: None  # an object as the server would store it, if it would
+    new_passwords: Collection[str] = ()
+    backed_off: Collection[str] = ()  # fields that are not to be reverted for now
+    rejected: Collection[FieldPath] = ()  # edits that the server will not take together with git's change
+    choice: Choice | None = None
+    send_everything: bool = False  # the object is about to be made anew, so others' fields must be sent too

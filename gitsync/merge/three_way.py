@@ -1,0 +1,120 @@
+"""Merge one object: base is what git said when last applied, git what it says now, live what the cluster has."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from gitsync.merge.embedded import Values
+from gitsync.merge.evidence import Evidence, digest
+from gitsync.merge.findings import Finding, Kind, Known, Situation
+from gitsync.merge.judge import Judge
+from gitsync.merge.ownership import Owners
+from gitsync.merge.walk import Walk
+from gitsync.model import marks
+from gitsync.model.fields import ABSENT, FieldPath, covers, get, put
+from gitsync.model.ids import WORKLOADS
+from gitsync.model.jsondata import Json, clone, dig
+from gitsync.model.times import timestamp
+
+CONFIG_HASH_PATH: FieldPath = ("spec", "template", "metadata", "annotations", marks.CONFIG_HASH)
+
+_OUTSIDE_THE_MERGE = ("apiVersion", "kind", "metadata", "status")
+_MERGED_METADATA = ("labels", "annotations", "finalizers", "ownerReferences")
+_OUR_LABELS = (marks.SYNC_NAMESPACE, marks.SYNC_NAME, marks.WRITE_ID)
+
+
+@dataclass(frozen=True)
+class Merged:
+    situation: Situation
+    base: Json | None
+    live: Json
+    findings: list[Finding]
+    body: Json  # to apply; without gitsync's own marks
+    writes: list[tuple[FieldPath, object]]
+    carried: list[FieldPath]
+    owners: Owners
+
+    def of_kind(self, kind: Kind) -> list[Finding]:
+        return [found for found in self.findings if found.kind is kind]
+
+    @cached_property
+    def result(self) -> Json:
+        """The object as it will be once written, short of new defaults."""
+        return written(self.live, self.writes) if self.writes else self.live
+
+    @property
+    def removals(self) -> list[FieldPath]:
+        return [path for path, value in self.writes if value is ABSENT]
+
+    def known(self) -> dict[str, Known]:
+        """What the next merge must not mistake for gitsync's own value."""
+        return {
+            found.field: Known(found.by, found.since or timestamp(self.situation.now), digest(found.live))
+            for found in self.findings
+            if found.kind in (Kind.KEPT, Kind.CONFLICT)
+            or (found.kind is Kind.IGNORED and any(covers(path, found.path) for path in self.carried))
+        }
+
+    def base_while_held(self) -> Json | None:
+        """An object that is held still settles what both sides agree on, and what `resolve` chose."""
+        if self.base is None:
+            return None
+        base: Json = clone(self.base)
+        for found in self.findings:
+            if found.kind is Kind.AGREED or found.chosen:
+                value = found.live if found.kind is Kind.CHANGE else found.git
+                if found.inside:
+                    value = Values(self.situation).rebased(get(base, found.path[:2]), found.path, value)
+                put(base, found.path[:2] if found.inside else found.path, value)
+        return base
+
+
+def merge(situation: Situation, base: Json | None, git: Json, live: Json) -> Merged:
+    owners = Owners(live)
+    evidence = Evidence(situation, base, git, owners)
+    walk = Walk(
+        evidence,
+        Judge(situation, evidence),
+        merge_value=Values(situation).merge,
+        send_everything=situation.send_everything,
+    )
+    sides = [_content(side, situation) for side in (base or {}, git, live)]
+    sent = walk.field((), sides[0], sides[1], sides[2], situation.shape)
+    metadata = {key: value for key, value in git["metadata"].items() if key not in _MERGED_METADATA}
+    body = {**sent, "apiVersion": git["apiVersion"], "kind": git["kind"], "metadata": metadata | sent["metadata"]}
+    writes = walk.writes + _outdated_defaults(walk.writes, git)
+    return Merged(situation, base, live, walk.findings, clone(body), writes, walk.carried, owners)
+
+
+def written(live: Json, writes: list[tuple[FieldPath, object]]) -> Json:
+    result: Json = clone(live)
+    for path, value in writes:
+        put(result, path, value if value is ABSENT else clone(value))
+    return result
+
+
+def _content(body: Json, situation: Situation) -> Json:
+    """The part of an object that is merged: not the server's bookkeeping, and not gitsync's."""
+    content = {key: value for key, value in body.items() if key not in _OUTSIDE_THE_MERGE}
+    metadata = content["metadata"] = {k: v for k, v in body.get("metadata", {}).items() if k in _MERGED_METADATA}
+    if isinstance(metadata.get("labels"), dict):
+        metadata["labels"] = {key: value for key, value in metadata["labels"].items() if key not in _OUR_LABELS}
+        if not metadata["labels"]:
+            del metadata["labels"]
+    if situation.id.is_config and isinstance(content.get("data"), dict):
+        content["data"] = {key: "" if value is None else value for key, value in content["data"].items()}
+    if situation.id.type in WORKLOADS and get(content, CONFIG_HASH_PATH) is not ABSENT:
+        content = written(content, [(CONFIG_HASH_PATH, ABSENT)])
+        if not get(content, CONFIG_HASH_PATH[:-1]):
+            put(content, CONFIG_HASH_PATH[:-1], ABSENT)
+    return content
+
+
+def _outdated_defaults(writes: list[tuple[FieldPath, object]], git: Json) -> list[tuple[FieldPath, object]]:
+    """The server defaults `rollingUpdate`, and then refuses another strategy for as long as it is there."""
+    return [
+        (("spec", key, "rollingUpdate"), ABSENT)
+        for key in ("strategy", "updateStrategy")
+        if dig(git, "spec", key, "type") in ("Recreate", "OnDelete")
+        and not dig(git, "spec", key, "rollingUpdate")
+        and any(path == ("spec", key, "type") for path, _ in writes)
+    ]
