@@ -1,0 +1,1 @@
+"""Writing kept edits back into the files they came from."""
