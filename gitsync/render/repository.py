@@ -1,9 +1,11 @@
 """A revision as its files state it, before anything that needs live values is evaluated."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from gitsync.model.desired import Manifest, NamedReaction
 from gitsync.model.errors import Problem
+from gitsync.model.fields import FieldPath
 from gitsync.model.ids import SyncId
 from gitsync.model.kinds import Chart, PolicySpec, RepoConfig
 from gitsync.model.marks import DEFAULT_NAMESPACE
@@ -22,6 +24,8 @@ class RenderOptions:
     chart_logins: bytes = field(default=b"", repr=False)  # a dockerconfigjson
     decrypt: bool = True  # false: encrypted values become placeholders
     hosts: frozenset[str] | None = None  # the only hosts that may be fetched from; None allows any
+    own_logins: bool = True  # false: not even a trusted Sync fetches with this process's logins
+    note_host: Callable[[str], None] | None = field(default=None, compare=False)  # hears of each source's host
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -30,6 +34,8 @@ class ChartUnit:
     file: str
     source: str
     encrypted: bool = False
+    secret: tuple[FieldPath, ...] = ()  # the fields that were ciphertext
+    placeholders: tuple[FieldPath, ...] = ()  # those among them that were not decrypted
 
 
 @dataclass(frozen=True, slots=True, eq=False)

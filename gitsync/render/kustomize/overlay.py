@@ -236,6 +236,8 @@ class _Walk:
             raise GitsyncError(f"only a Sync in the trusted namespace may use the remote base {shown}; copy it in")
         if options.hosts is not None and not {parts.hostname, parts.netloc.rpartition("@")[2]} & options.hosts:
             raise GitsyncError(f"{parts.hostname} may not be fetched from here; add it to a Policy's reviewHosts")
+        if options.note_host:
+            options.note_host(parts.netloc.rpartition("@")[2])
         self._overlay.remote_hosts.add(parts.hostname)
         return text
 

@@ -49,8 +49,10 @@ def _network(overlay: Overlay, options: RenderOptions) -> dict[str, str]:
     """A remote base can name further bases, which only git and the proxy settings can still restrict."""
     if not overlay.remote_hosts:
         return {"GIT_ALLOW_PROTOCOL": ""}
-    env = {name: value for name, value in os.environ.items() if _GIT_VARIABLES.fullmatch(name)}
+    env = {name: value for name, value in os.environ.items() if options.own_logins and _GIT_VARIABLES.fullmatch(name)}
     env |= {"GIT_TERMINAL_PROMPT": "0", "GIT_ALLOW_PROTOCOL": "https:http:ssh"}
+    if not options.own_logins:
+        env |= {"GIT_ALLOW_PROTOCOL": "https:http", "GIT_CONFIG_NOSYSTEM": "1"}  # ssh finds its keys without HOME
     if options.hosts is not None:
         env["GIT_ALLOW_PROTOCOL"] = "https:http"
         settings = {"HTTP_PROXY": _NO_PROXY_HERE, "HTTPS_PROXY": _NO_PROXY_HERE}
