@@ -49,5 +49,5 @@ class SyncSpec(Format):
     """Run no passes."""
     depends_on: list[str] = []
     """Syncs that must be Ready first."""
-    notify: list[Notify] = []
+    notify: list[Notify] = Field(default=[], max_length=20)
     """Where to send changes of state."""
