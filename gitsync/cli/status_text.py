@@ -6,7 +6,7 @@ from contextlib import suppress
 from gitsync.cli.report_text import ReportText
 from gitsync.cli.terminal import Page, Span
 from gitsync.model.ids import SyncId
-from gitsync.model.report import WRITES, Report
+from gitsync.model.report import Report
 from gitsync.model.status import HistoryEntry, Release, SyncStatus
 from gitsync.model.times import parse_timestamp
 from gitsync.views.commands import Choice, Commands, cluster_flags
@@ -52,7 +52,7 @@ def _add_syncs(page: Page, rows: Sequence[Row], *, with_namespace: bool) -> None
         [
             (str(row.id) if with_namespace else row.id.name, "strong"),
             (row.standing.label, row.standing.tone),
-            *(_release(release, row.status) for release in _releases(row.status).values()),
+            *(_release(release, row) for release in _releases(row.status).values()),
             ago(row.status.last_progress_time) or "-",
             f"{row.total:,}" + (f" ({row.notable_counts})" if row.notable_counts else ""),
         ]
@@ -98,12 +98,11 @@ def add_sync(page: Page, row: Row, report: Report | None, report_error: str = ""
     for name, release in _releases(status).items():
         extras = " ".join([*(f"[{c}]" for c in release.channels), release.url]) if release else ""
         shown = extras if name == "desired" or release != status.desired else ""
-        page.line((f"{name:<12}", "quiet"), _release(release, status), "  ", (shown, "quiet"), indent=2)
+        page.line((f"{name:<12}", "quiet"), _release(release, row), "  ", (shown, "quiet"), indent=2)
     if status.available_updates:
         page.line((f"{'newer tags':<12}", "quiet"), ", ".join(status.available_updates[:5]), indent=2)
-    if report and text and text.tally():
-        name = "last pass" if any(entry.action in WRITES for entry in report.objects) else "objects"
-        page.line((f"{name:<12}", "quiet"), text.tally(), indent=2)
+    if text and text.tally():
+        page.line((f"{'objects':<12}", "quiet"), text.tally(), indent=2)
 
     # The most urgent comes first here: `--watch` cuts off what does not fit the screen.
     if text:
@@ -159,6 +158,5 @@ def _releases(status: SyncStatus) -> dict[str, Release | None]:
     return {"desired": status.desired, "applied": status.applied, "healthy": status.healthy}
 
 
-def _release(release: Release | None, status: SyncStatus) -> Span:
-    is_behind = status.desired and (not release or release.commit != status.desired.commit)
-    return release_name(release), "warn" if is_behind else ""
+def _release(release: Release | None, row: Row) -> Span:
+    return release_name(release), "warn" if row.is_behind(release) else ""

@@ -69,13 +69,12 @@ class _Pages:
         if not (row := self._row(request)):
             return _not_found("No such Sync", "It may have been deleted.")
         index, error = self._indexed(row)
-        commands = self._commands(row.id)
         values = {
             "row": row,
             "report": index.report,
             "report_error": error,
             "listing": index.select(Query.parse(request.query_params)),
-            "next_command": row.next_command(commands) or commands.line("status"),
+            "commands": self._commands(row.id),
         }
         return _Page("sync.html", values)
 

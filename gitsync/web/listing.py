@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 from gitsync.model.report import Entry, Report
 from gitsync.views.states import STATES, by_state
 
-PAGE_SIZE = 100
+PAGE_SIZE = 50
 _LONGEST_SEARCH = 200
 
 

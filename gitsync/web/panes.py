@@ -1,7 +1,6 @@
 """A field's values as panes that stand side by side, with the lines that differ marked."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from difflib import SequenceMatcher
 from typing import Literal, NamedTuple
 
@@ -20,10 +19,7 @@ class Line(NamedTuple):
 
 
 def panes(difference: Difference, sides: Sequence[str]) -> dict[str, list[Line]]:
-    """The other sides are compared with the first. `before` is the live value that a pass has overwritten."""
-    if "before" in sides:
-        before, git = panes(replace(difference, base=difference.live), ("base", "git")).values()
-        return {"before": before, "git": git}
+    """The other sides are compared with the first."""
     values = Comparison.of(difference, *sides)
     if not values.is_multiline:
         excerpts = values.excerpts(_LONGEST_LINE).items()
@@ -36,8 +32,8 @@ def panes(difference: Difference, sides: Sequence[str]) -> dict[str, list[Line]]
     places: dict[str, set[int]] = {side: {start} for side in sides}  # also where the other side has more lines
     first = sides[0]
     for side in sides[1:]:
-        for step, *bounds in SequenceMatcher(None, compared[first], compared[side]).get_opcodes():
-            for name, low, high in ((first, *bounds[:2]), (side, *bounds[2:])) if step != "equal" else ():
+        for step, low_a, high_a, low_b, high_b in SequenceMatcher(None, compared[first], compared[side]).get_opcodes():
+            for name, low, high in ((first, low_a, high_a), (side, low_b, high_b)) if step != "equal" else ():
                 changed[name].update(range(start + low, start + high))
                 places[name].add(start + low)
     return {side: _folded(lines[side], changed[side], places[side]) or [Line(ABSENT, "remark")] for side in sides}

@@ -9,7 +9,7 @@ from gitsync.model.errors import GitsyncError
 from gitsync.model.ids import SyncId
 from gitsync.model.jsondata import Json, dig
 from gitsync.model.secrecy import without_credentials
-from gitsync.model.status import SyncStatus
+from gitsync.model.status import Release, SyncStatus
 from gitsync.model.sync_object import SyncObject
 from gitsync.model.times import parse_timestamp
 from gitsync.sync.syncs import is_manual
@@ -46,6 +46,15 @@ class Row:
     @property
     def status(self) -> SyncStatus:
         return readable_status(self.sync)
+
+    @property
+    def is_current(self) -> bool:
+        """Whether its last pass can be taken for the present."""
+        return self.standing.tone != "quiet" and self.standing.label not in ("Pending", "Invalid")
+
+    def is_behind(self, release: Release | None) -> bool:
+        desired = self.status.desired
+        return desired is not None and (release is None or release.commit != desired.commit)
 
     @property
     def total(self) -> int:
