@@ -99,7 +99,8 @@ class Harvest:
             return
         try:
             if kind == "Chart":
-                self.charts.append(ChartUnit(Chart.read(body, locate), document.file, source, document.encrypted))
+                sealed = (document.encrypted, document.secret, document.placeholders)
+                self.charts.append(ChartUnit(Chart.read(body, locate), document.file, source, *sealed))
             elif kind == "Policy":
                 policy = Policy.read(body, locate).spec
                 _compile(_policy_expressions(policy), locate)
