@@ -1,0 +1,1 @@
+"""Charts: their values, fetching them, and rendering them with the real helm."""

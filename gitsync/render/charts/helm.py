@@ -1,0 +1,116 @@
+"""One `helm template`, the same for Helm 3 and 4, and the objects that it gives."""
+
+import os
+import re
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from gitsync.model.desired import Capabilities
+from gitsync.model.errors import GitsyncError
+from gitsync.model.jsondata import Json, dumps
+from gitsync.model.secrecy import HIDDEN, decoded, scrub
+from gitsync.tools import process, programs
+
+SECONDS = 60
+MEMORY_BYTES = 1024 * 1024 * 1024
+OUTPUT_BYTES = 128 * 1024 * 1024
+
+_slots = threading.BoundedSemaphore(min(os.cpu_count() or 1, 8))
+
+# Helm reads JSON as YAML, which refuses or folds these.
+_UNFIT_FOR_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+_PLACE = re.compile(r"([\w.+-]+(?:/charts/[\w.+-]+)*/templates/[\w./+-]+)(?::(\d+))?")
+_LONGEST_MESSAGE = 1500
+
+
+class HelmFailed(Exception):
+    """Carries helm's own words, which may quote any value. Only `explain` may show them."""
+
+    def __init__(self, stderr: str) -> None:
+        super().__init__()
+        self._stderr = stderr
+
+    def explain(self, secrets: Iterable[str]) -> tuple[str, str]:
+        """The cause with every secret masked, and the template as `chart/templates/file:line`, if helm names one."""
+        if re.search(r"^fatal error: (runtime: )?(out of|cannot allocate) memory|^runtime: out of", self._stderr, re.M):
+            return f"rendering needs more than {MEMORY_BYTES >> 20} MiB and was stopped", ""
+        start = re.search(r"^Error: ", self._stderr, re.MULTILINE)
+        text = self._stderr[start.end() :] if start else self._stderr.strip().partition("\n")[0]
+        text = text.partition("\n\nUse --debug flag")[0]
+        hidden = set(secrets)
+        place = _PLACE.search(scrub(text, hidden)) or _PLACE.match(text)
+        cause = " ".join(_without_fragments(scrub(text, hidden), hidden).split())
+        if len(cause) > _LONGEST_MESSAGE:  # a chain of includes ends in what went wrong
+            cause = f"{cause[: _LONGEST_MESSAGE // 2]} ... {cause[-_LONGEST_MESSAGE // 2 :]}"
+        return cause or "helm was killed", place[0] if place else ""
+
+
+@dataclass(frozen=True, slots=True)
+class Template:
+    release: str
+    namespace: str
+    archive: bytes = field(repr=False)
+    values: Json = field(repr=False)
+    upgrade: bool = False
+    capabilities: Capabilities | None = None
+    proxy: str = field(default="", repr=False)  # where `lookup` asks; without it, `lookup` finds nothing
+    validate: bool = True  # against values.schema.json
+
+    def run(self) -> dict[str, bytes]:
+        """The rendered files by path, CRDs and hooks included."""
+        helm = programs.find("helm")
+        values = _UNFIT_FOR_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", dumps(self.values).decode())
+        with _slots, process.private_folder() as folder:
+            (folder / "chart.tgz").write_bytes(self.archive)
+            (folder / "kubeconfig").touch(0o600)
+            (folder / "kubeconfig").write_bytes(self._kubeconfig())
+            done = process.run(
+                [helm, *self._arguments()],
+                stdin=values.encode(),
+                cwd=folder,
+                env={"HOME": str(folder), "KUBECONFIG": str(folder / "kubeconfig"), "HELM_QPS": "1000"},
+                timeout=SECONDS,
+                memory=MEMORY_BYTES,
+            )
+            if done.returncode:
+                raise HelmFailed(done.stderr.decode(errors="replace"))
+            return _read(folder / "out")
+
+    def _arguments(self) -> list[str]:
+        # With --output-dir, Helm 4 does not ask the cluster about each object, which fails if a CRD is yet to come.
+        arguments = ["template", self.release, "chart.tgz", f"--namespace={self.namespace}", "--values=-"]
+        arguments += ["--include-crds", "--output-dir=out", "--disable-openapi-validation"]
+        if self.capabilities:
+            arguments.append(f"--kube-version={self.capabilities.kube_version}")
+            versions = self.capabilities.api_versions
+            arguments += [f"--api-versions={','.join(versions[n : n + 200])}" for n in range(0, len(versions), 200)]
+        for flag, wanted in (
+            ("--is-upgrade", self.upgrade),
+            ("--dry-run=server", self.proxy),
+            ("--skip-schema-validation", not self.validate),
+        ):
+            arguments += [flag] if wanted else []
+        return arguments
+
+    def _kubeconfig(self) -> bytes:
+        config: Json = {"apiVersion": "v1", "kind": "Config"}
+        if self.proxy:
+            config["clusters"] = [{"name": "lookup", "cluster": {"server": self.proxy}}]
+            config["contexts"] = [{"name": "lookup", "context": {"cluster": "lookup"}}]
+            config["current-context"] = "lookup"
+        return dumps(config)
+
+
+def _read(folder: Path) -> dict[str, bytes]:
+    paths = sorted(path for path in folder.rglob("*") if path.is_file())
+    if sum(path.stat().st_size for path in paths) > OUTPUT_BYTES:
+        raise GitsyncError(f"the chart renders to more than {OUTPUT_BYTES >> 20} MiB")
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+
+
+def _without_fragments(text: str, secrets: set[str]) -> str:
+    """YAML errors quote the start of a value, and templates change a value's case or cut it up."""
+    everything = "\n".join(form for secret in secrets for form in (secret, decoded(secret) or "")).lower()
+    return re.sub(r"\w{4,}", lambda word: HIDDEN if word[0].lower() in everything else word[0], text[:20_000])

@@ -1,0 +1,76 @@
+"""The hosts of chart sources: which may be asked, and with what login."""
+
+import base64
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from gitsync.model.errors import GitsyncError
+from gitsync.model.jsondata import dig, loads
+from gitsync.render.repository import RenderOptions
+from gitsync.render.yaml_reader import read_documents
+
+_DOCKER_HUB = ("docker.io", "index.docker.io", "registry-1.docker.io", "auth.docker.io")
+
+
+def host_of(url: str) -> str:
+    """`host`, or `host:port` for any port but 443. The scheme may be left out."""
+    return urlsplit(url if "://" in url else f"//{url}").netloc.rpartition("@")[2].lower().removesuffix(":443")
+
+
+def check_host(url: str, hosts: frozenset[str] | None) -> None:
+    host = host_of(url)
+    if hosts is not None and not {host, urlsplit(url).hostname} & {allowed.lower() for allowed in hosts}:
+        raise GitsyncError(f"a review may not fetch from {host}; add it to reviewHosts on the base branch")
+
+
+def logins(options: RenderOptions) -> dict[str, str]:
+    """An Authorization header for each host. The Sync's own go before this machine's, which need a trusted Sync."""
+    found = dict(_ambient()) if options.trusted and options.own_logins else {}
+    try:
+        found.update(_docker_config(options.chart_logins) if options.chart_logins else ())
+    except ValueError:
+        raise GitsyncError('chartSecret must hold a .dockerconfigjson: {"auths": {HOST: {...}}}') from None
+    return found
+
+
+def _basic(user: object, password: object) -> str:
+    return "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()
+
+
+def _docker_config(data: bytes) -> Iterator[tuple[str, str]]:
+    auths = dig(loads(data), "auths")
+    if not isinstance(auths, dict):
+        raise ValueError
+    for server, entry in auths.items():
+        if dig(entry, "username"):
+            header = _basic(entry["username"], entry.get("password", ""))
+        elif dig(entry, "auth"):
+            header = _basic(*base64.b64decode(str(entry["auth"])).decode().partition(":")[::2])
+        else:
+            continue
+        host = host_of(server)
+        yield from ((name, header) for name in (_DOCKER_HUB if host in _DOCKER_HUB else (host,)))
+
+
+def _helm_repositories(data: bytes) -> Iterator[tuple[str, str]]:
+    for document in read_documents(data, "repositories.yaml"):
+        for entry in dig(document.value, "repositories") or ():
+            if dig(entry, "username") and dig(entry, "url"):
+                yield host_of(str(entry["url"])), _basic(entry["username"], entry.get("password", ""))
+
+
+def _ambient() -> Iterator[tuple[str, str]]:
+    env = os.environ.get
+    home = Path(os.path.expanduser("~"))
+    helm = Path(env("HELM_CONFIG_HOME") or Path(env("XDG_CONFIG_HOME") or home / ".config") / "helm")
+    for path, parse in (
+        (Path(env("DOCKER_CONFIG") or home / ".docker") / "config.json", _docker_config),
+        (Path(env("HELM_REPOSITORY_CONFIG") or helm / "repositories.yaml"), _helm_repositories),
+        (Path(env("HELM_REGISTRY_CONFIG") or helm / "registry" / "config.json"), _docker_config),
+    ):
+        try:
+            yield from parse(path.read_bytes())
+        except (OSError, ValueError, GitsyncError):
+            continue  # another program's file, which may be absent or hold no logins

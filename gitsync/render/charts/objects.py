@@ -1,0 +1,103 @@
+"""The objects in a chart's rendered files, and how two renders of a chart differ."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from gitsync.model import marks
+from gitsync.model.desired import Manifest
+from gitsync.model.errors import Problem, Refused
+from gitsync.model.fields import FieldPath, differing
+from gitsync.model.ids import ObjectId
+from gitsync.render.identities import identity, refuse_too_many
+from gitsync.render.manifests import build_manifest, objects_in
+from gitsync.render.yaml_reader import read_documents
+
+_HOOK = "helm.sh/hook"
+_RUN_HOOKS = frozenset({"pre-install", "post-install", "pre-upgrade", "post-upgrade"})
+_CRD_FILE = re.compile(r"[^/]+(?:/charts/[^/]+)*/crds/")
+_NAMES = (("metadata", "name"), ("metadata", "namespace"))
+
+
+class Made(NamedTuple):
+    """One rendered object."""
+
+    manifest: Manifest
+    template: str
+    position: int  # among the objects of its template
+    hooks: frozenset[str]
+
+    @property
+    def is_crd_file(self) -> bool:
+        return bool(_CRD_FILE.match(self.template))
+
+
+Objects = dict[ObjectId, Made]
+
+
+def read_objects(rendered: Mapping[str, bytes], namespace: str, upgrade: bool) -> tuple[Objects, list[str]]:
+    """By identity, and with warnings. Hooks that gitsync never runs are left out."""
+    objects: Objects = {}
+    warnings = []
+    for template, data in rendered.items():
+        try:
+            for made in _objects_of(template, data):
+                id = identity(made.manifest, namespace)
+                first = objects.setdefault(id, made)
+                if first.manifest.raw != made.manifest.raw:
+                    objects[id] = _preferred(id, first, made, upgrade)
+                    if bool(first.hooks) != bool(made.hooks):
+                        warnings.append(f"{id} is both a hook and an ordinary object; the hook is left out")
+        except Refused as error:
+            raise Refused(Problem(f"in what {template} renders: {each.message}") for each in error.problems) from None
+        refuse_too_many(len(objects))
+    return objects, warnings
+
+
+def _objects_of(template: str, data: bytes) -> Iterator[Made]:
+    bodies = (body for document in read_documents(data, template) for body, _ in objects_in(document.value))
+    for position, body in enumerate(bodies):
+        hooks = frozenset(hook.lower() for hook in marks.listed(body, _HOOK))
+        if body != {} and (not hooks or hooks & _RUN_HOOKS):
+            if hooks:
+                _name_hook(body)
+            yield Made(build_manifest(body, template), template, position, hooks)
+
+
+def _name_hook(body: Any) -> None:
+    """A hook runs once per change, so one name serves for every run."""
+    metadata = body["metadata"]
+    if not metadata.get("name") and isinstance(metadata.get("generateName"), str):
+        metadata["name"] = metadata.pop("generateName").rstrip("-.")
+
+
+def _preferred(id: ObjectId, first: Made, second: Made, upgrade: bool) -> Made:
+    """Helm lets a hook share its name with an ordinary object or another hook. A Sync has one object of a name."""
+    if not (first.hooks or second.hooks):
+        raise Refused([Problem(f"{id} is declared twice, differently: also by {first.template}")])
+    event = "upgrade" if upgrade else "install"
+    return max(first, second, key=lambda made: (not made.hooks, any(hook.endswith(event) for hook in made.hooks)))
+
+
+def differences(objects: Objects, other: Objects) -> dict[ObjectId, list[FieldPath] | None]:
+    """For each object, where it differs from its counterpart; None if it has none."""
+    by_place = {(made.template, made.position): made for id, made in other.items() if id not in objects}
+    found: dict[ObjectId, list[FieldPath] | None] = {}
+    for id, made in objects.items():
+        twin = other.get(id) or by_place.get((made.template, made.position))
+        if twin is None or twin.manifest.declared.type != id.type:
+            found[id] = None
+        else:
+            same = twin.manifest.raw == made.manifest.raw
+            found[id] = [] if same else differing(made.manifest.body, twin.manifest.body)
+    return found
+
+
+def every_field(manifest: Manifest) -> list[FieldPath]:
+    body = manifest.body
+    top: list[FieldPath] = [(key,) for key in body if key not in ("apiVersion", "kind", "metadata")]
+    return top + without_names([("metadata", key) for key in body["metadata"]])
+
+
+def without_names(paths: list[FieldPath]) -> list[FieldPath]:
+    return [path for path in paths if path not in _NAMES]

@@ -1,0 +1,128 @@
+"""A Chart whose expressions are evaluated: where its files are, and its values as git has them."""
+
+import posixpath
+import re
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from gitsync.model.desired import Manifest
+from gitsync.model.errors import GitsyncError
+from gitsync.model.fields import FieldPath, differing, get
+from gitsync.model.ids import ObjectId
+from gitsync.model.jsondata import Json
+from gitsync.model.kinds import Chart, ChartSource
+from gitsync.model.secrecy import scalars
+from gitsync.render.expressions.filling import Filled, touches
+from gitsync.render.files import Files, join
+from gitsync.render.manifests import build_manifest
+from gitsync.render.repository import ChartUnit
+from gitsync.render.values import VALUES_KEY, masked, merge_layers, values_id
+from gitsync.render.yaml_writer import to_yaml
+
+_RELEASE_NAME = re.compile(r"(?=.{1,53}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
+_NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
+
+
+class _Layer(NamedTuple):
+    values: Json
+    secret: list[FieldPath]
+    placeholders: list[FieldPath]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Release:
+    unit: ChartUnit
+    chart: Chart = field(repr=False)
+    namespace: str
+    layer_ids: tuple[str, ...]  # of the values files
+    values: Json = field(repr=False)
+    secret: tuple[FieldPath, ...]  # within the values
+    secret_texts: frozenset[str] = field(repr=False)
+    values_secret: Manifest
+
+    @property
+    def name(self) -> str:
+        return self.chart.metadata.name
+
+    @property
+    def source(self) -> ChartSource | None:
+        return self.chart.spec.source
+
+    @property
+    def id(self) -> ObjectId:
+        return ObjectId("gitsync.dev", "Chart", self.namespace, self.name)
+
+    def is_current(self, files: Files) -> bool:
+        return self.layer_ids == tuple(files.id(find(files, self.unit, path)) for path in self.chart.spec.values_files)
+
+
+def find(files: Files, unit: ChartUnit, relative: str) -> str:
+    """A path that a Chart names: beside its file, or else under the Sync's path, or else under the root."""
+    nearest = join(posixpath.dirname(unit.file), relative)
+    wider = () if relative.startswith(".") else (join(files.options.path, relative), join("", relative))
+    return next((path for path in (nearest, *wider) if files.is_file(path) or files.is_folder(path)), nearest)
+
+
+def prepare(unit: ChartUnit, filled: Filled, files: Files) -> Release:
+    """`filled` is the Chart's own document, evaluated."""
+    chart = Chart.read(filled.body, lambda _: unit.source)
+    namespace = chart.metadata.namespace or files.options.target_namespace
+    if not _RELEASE_NAME.fullmatch(chart.metadata.name):
+        raise GitsyncError("a Chart's name is a Helm release name: up to 53 lower-case letters, digits, - and .")
+    if not _NAMESPACE.fullmatch(namespace):
+        raise GitsyncError("a Chart's namespace is up to 63 lower-case letters, digits and -")
+    for part in ("source", "valuesFiles", "valuesMerge"):
+        if touches(filled.secret, ("spec", part)):
+            raise GitsyncError(f"spec.{part} shows in requests and messages, so it cannot come from a secret")
+    paths = [find(files, unit, path) for path in chart.spec.values_files]
+    layers = [layer for path in paths for layer in _layers_in(files, path)]
+    layers.append(_Layer(chart.spec.values, _within_values(filled.secret), _within_values(filled.placeholders)))
+    values = merge_layers((layer.values for layer in layers), chart.spec.values_merge)
+
+    def stemming_from(marked: list[list[FieldPath]]) -> tuple[FieldPath, ...]:
+        """Where marked values end up, however the lists around them were merged."""
+        if not any(marked):
+            return ()
+        shadows = (masked(layer.values, marks) for layer, marks in zip(layers, marked, strict=True))
+        return tuple(differing(values, merge_layers(shadows, chart.spec.values_merge)))
+
+    secret = stemming_from([layer.secret + layer.placeholders for layer in layers])
+    texts = {text for layer in layers for path in layer.secret for text in scalars(get(layer.values, path))}
+    id = values_id(files.options.sync, namespace, chart.metadata.name)
+    if chart.spec.source is None:
+        id = ObjectId("", "Secret", namespace, f"{chart.metadata.name}-values")
+    body: dict[str, Any] = {
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": {
+            "name": id.name,
+            "namespace": id.namespace,
+            "labels": dict(chart.metadata.labels),
+            "annotations": dict(chart.metadata.annotations),
+        },
+        "type": "Opaque",
+        "stringData": {VALUES_KEY: to_yaml(values)},
+    }
+    manifest = build_manifest(
+        body,
+        unit.source,
+        origin="values" if chart.spec.source else "template",
+        encrypted=unit.encrypted,
+        secret=[("data", VALUES_KEY, *path) for path in secret],
+        placeholders=[("data", VALUES_KEY)] if any(layer.placeholders for layer in layers) else [],
+        adopts=filled.adopts,
+    )
+    ids = tuple(map(files.id, paths))
+    return Release(unit, chart, namespace, ids, values, secret, frozenset(texts | filled.secret_texts()), manifest)
+
+
+def _within_values(paths: list[FieldPath]) -> list[FieldPath]:
+    return [path[2:] for path in paths if touches([path], ("spec", "values"))]
+
+
+def _layers_in(files: Files, path: str) -> list[_Layer]:
+    documents = files.documents(path)
+    for document in documents:
+        if not isinstance(document.value, dict):
+            raise GitsyncError("a values file must hold a map", source=document.source)
+    return [_Layer(each.value, list(each.secret), list(each.placeholders)) for each in documents]

@@ -1,0 +1,169 @@
+"""Rendering Charts side by side, and only when their files, their merged values or the Secrets they read changed."""
+
+import hashlib
+import threading
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from gitsync.model.desired import ChartRun, Resolver, Waiting
+from gitsync.model.errors import GitsyncError, Problem, Refused
+from gitsync.model.jsondata import Json, dig, dumps, same
+from gitsync.model.secrecy import decoded, scalars
+from gitsync.render.charts.lookup import Lookups, SecretsRead, unchanged
+from gitsync.render.charts.package import Origin, Package, build_package
+from gitsync.render.charts.release import Release, find
+from gitsync.render.charts.rendering import Rendered, Rendering, TemplateError
+from gitsync.render.charts.traits import Traits, traits_of
+from gitsync.render.files import Files
+from gitsync.render.recent import Recent
+from gitsync.render.values import VALUES_KEY
+from gitsync.render.yaml_reader import read_documents
+
+_CHARTS_AT_ONCE = 8
+
+
+class _Values(NamedTuple):
+    data: Json
+    digest: str
+    traits: Traits
+
+
+@dataclass(slots=True)
+class _Kept:
+    outcome: Rendered | tuple[Problem, ...]
+    source: str
+    secrets_read: SecretsRead = field(repr=False)
+
+
+class Renderer:
+    def __init__(self) -> None:
+        self._packages: Recent[Origin, tuple[Package, object]] = Recent()  # with the Tree it was last checked against
+        self._values: Recent[tuple[Release, str], _Values] = Recent()
+        self._renders: Recent[tuple[object, ...], _Kept] = Recent()
+        self._building: dict[Origin, threading.Lock] = {}
+        self._pool: ThreadPoolExecutor | None = None
+
+    def next_pass(self) -> None:
+        for cache in (self._packages, self._values, self._renders):
+            cache.next_pass()
+        self._building.clear()
+
+    def start(self, release: Release, files: Files, resolver: Resolver | None) -> Future[Rendered]:
+        self._pool = self._pool or ThreadPoolExecutor(_CHARTS_AT_ONCE, thread_name_prefix="chart")
+        return self._pool.submit(self._render, release, files, resolver)
+
+    def drain(self) -> None:
+        """No render outlives its pass."""
+        pool, self._pool = self._pool, None
+        if pool:
+            pool.shutdown(cancel_futures=True)
+
+    def _render(self, release: Release, files: Files, resolver: Resolver | None) -> Rendered:
+        package = self._package(release, files)
+        secret = release.values_secret
+        in_git = self._parsed(release, secret.body["data"][VALUES_KEY])
+        try:
+            body = resolver.settled(secret) if resolver else None
+            values = self._parsed(release, dig(body, "data", VALUES_KEY)) if body else in_git
+        except _BrokenValues as error:
+            return _held(release, f"its live values {error}")
+        try:
+            return self._with_values(release, package, values, files, resolver)
+        except TemplateError as error:
+            if same(values.data, in_git.data):
+                raise
+            # A person's edit must not refuse the revision, and with it every other object. Git's own faults do.
+            self._with_values(release, package, in_git, files, resolver)
+            return _held(release, f"it does not render with the edits to its live values ({error.problems[0].message})")
+
+    def _package(self, release: Release, files: Files) -> Package:
+        source = release.source
+        assert source
+        origin = Origin("", source.repo, source.name, source.version)
+        if source.path:
+            origin = Origin(find(files, release.unit, source.path))
+        with self._building.setdefault(origin, threading.Lock()):
+            package, tree = self._packages.get(origin) or (None, None)
+            if package is None or package.expired or not (tree is files.tree or package.is_current(files)):
+                package = build_package(origin, files)
+            return self._packages.put(origin, (package, files.tree))[0]
+
+    def _parsed(self, release: Release, encoded: str | None) -> _Values:
+        if encoded is None:
+            raise _BrokenValues(f"have no key {VALUES_KEY}")
+        if known := self._values.get((release, encoded)):
+            return known
+        data = release.values if encoded == release.values_secret.body["data"][VALUES_KEY] else _read_live(encoded)
+        values = _Values(data, hashlib.sha256(dumps(data)).hexdigest(), traits_of(scalars(data)))
+        return self._values.put((release, encoded), values)
+
+    def _with_values(
+        self, release: Release, package: Package, values: _Values, files: Files, resolver: Resolver | None
+    ) -> Rendered:
+        inputs = hashlib.sha256(f"{package.digest} {values.digest}".encode()).hexdigest()
+        run = ChartRun(f"{release.namespace}/{release.name}", inputs, release.values_secret.declared)
+        traits = package.traits | values.traits
+        upgrade = resolver.is_upgrade(run.release, inputs) if resolver else False
+        capabilities = resolver.capabilities() if resolver else None
+        placeholders = bool(release.values_secret.placeholders)
+        marks = (release.secret, release.secret_texts, placeholders, release.values_secret.adopts)
+        cluster = capabilities if traits.capabilities else capabilities and capabilities.kube_version
+        key = (run, upgrade, cluster, marks)
+        kept = self._renders.get(key)
+        if kept is None or (resolver and not unchanged(kept.secrets_read, resolver)):
+            lookups = Lookups(resolver) if resolver and traits.lookup else None
+            confined = files.options.hosts is not None or not files.options.trusted
+            validate = not placeholders and not (confined and package.schema_reaches_out)
+            rendering = Rendering(release, package, values.data, traits, run, upgrade, capabilities, lookups, validate)
+            try:
+                outcome: Rendered | tuple[Problem, ...] = rendering.render()
+            except (TemplateError, Refused) as error:
+                if lookups:  # what it lacks may turn up in the cluster, so the next pass tries again
+                    raise _template_error(error.problems) from None
+                outcome = error.problems
+            kept = self._renders.put(
+                key, _Kept(outcome, release.unit.source, lookups.secrets_read() if lookups else {})
+            )
+        if not isinstance(kept.outcome, Rendered):
+            raise _template_error(kept.outcome)
+        if kept.source != release.unit.source:
+            kept.outcome, kept.source = _moved(kept.outcome, release.unit.source), release.unit.source
+        return kept.outcome
+
+
+class _BrokenValues(Exception):
+    pass
+
+
+def _read_live(encoded: str) -> Json:
+    text = decoded(encoded)
+    if text is None:
+        raise _BrokenValues("are not text")
+    try:
+        documents = read_documents(text.encode(), VALUES_KEY)
+    except GitsyncError as error:
+        raise _BrokenValues(f"are not valid YAML, at {error.problems[0].source}") from None
+    if len(documents) > 1 or not all(isinstance(document.value, dict) for document in documents):
+        raise _BrokenValues("are not one YAML map")
+    return dict(documents[0].value) if documents else {}
+
+
+def _held(release: Release, cause: str) -> Rendered:
+    secret = release.values_secret.declared
+    reason = f"the Chart is left as it is: {cause}; correct {secret}, or resolve it with --take git"
+    return Rendered(waiting=Waiting(release.id, release.unit.source, reason))
+
+
+def _template_error(problems: tuple[Problem, ...]) -> TemplateError:
+    error = TemplateError("")
+    error.problems = problems
+    return error
+
+
+def _moved(rendered: Rendered, source: str) -> Rendered:
+    return Rendered(
+        tuple(replace(manifest, source=source) for manifest in rendered.manifests),
+        tuple(replace(manifest, source=source) for manifest in rendered.crds),
+        warnings=tuple(Problem(warning.message, source) for warning in rendered.warnings),
+    )

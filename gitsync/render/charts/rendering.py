@@ -1,0 +1,170 @@
+"""Rendering a release, and learning from further renders which of its fields are random and which are secret."""
+
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from gitsync.model.desired import Capabilities, ChartRun, Manifest, Waiting
+from gitsync.model.errors import GitsyncError, Problem
+from gitsync.model.fields import ABSENT, FieldPath, format_path, get
+from gitsync.model.ids import ObjectId
+from gitsync.model.jsondata import Json, same
+from gitsync.model.secrecy import scalars
+from gitsync.render.charts.helm import HelmFailed, Template
+from gitsync.render.charts.lookup import Lookups
+from gitsync.render.charts.objects import Objects, differences, every_field, read_objects, without_names
+from gitsync.render.charts.package import Package
+from gitsync.render.charts.release import Release
+from gitsync.render.charts.traits import Traits, later
+from gitsync.render.values import masked
+
+_Fields = dict[ObjectId, list[FieldPath]]
+
+
+@dataclass(frozen=True, slots=True)
+class Rendered:
+    manifests: tuple[Manifest, ...] = ()
+    crds: tuple[Manifest, ...] = ()  # from crds/ folders
+    waiting: Waiting | None = None
+    warnings: tuple[Problem, ...] = ()
+
+
+class TemplateError(GitsyncError):
+    """The chart does not render from these values."""
+
+    reason = "RenderFailed"
+
+
+@dataclass(frozen=True, eq=False)
+class Rendering:
+    release: Release
+    package: Package
+    values: Json = field(repr=False)
+    traits: Traits  # of the chart and the values
+    run: ChartRun
+    upgrade: bool
+    capabilities: Capabilities | None
+    lookups: Lookups | None
+    validate: bool
+
+    def render(self) -> Rendered:
+        with self.lookups.proxy() if self.lookups else nullcontext("") as proxy, ThreadPoolExecutor(2) as pool:
+            real = Template(
+                self.release.name,
+                self.release.namespace,
+                self.package.archive,
+                self.values,
+                self.upgrade,
+                self.capabilities,
+                proxy,
+                self.validate,
+            )
+            # Without `lookup`, a chart may refuse to upgrade: it cannot find its passwords.
+            blind = replace(real, values=self._masked, proxy="", validate=False, upgrade=self.upgrade and not proxy)
+            has_secrets = bool(proxy) or not same(self._masked, self.values)
+            again = pool.submit(self._probe, self._at_later_time(real)) if self.traits.random else None
+            sealed = pool.submit(self._probe, blind) if has_secrets else None
+            objects, warnings = self._objects(real)
+            volatile = self._volatile(objects, again)
+            hidden = _or_everything(objects, sealed.result()) if sealed else {}
+            if proxy and sealed and again:
+                self._add_checksums(volatile, hidden, sealed.result(), blind)
+        if self.lookups and self.lookups.failure:
+            raise self.lookups.failure
+        return self._rendered(objects, volatile, hidden, warnings)
+
+    @cached_property
+    def _masked(self) -> Json:
+        return masked(self.values, self.release.secret, self.release.secret_texts)
+
+    def _at_later_time(self, template: Template) -> Template:
+        return replace(template, archive=self.package.later_archive, values=later(template.values), validate=False)
+
+    def _objects(self, template: Template) -> tuple[Objects, list[str]]:
+        try:
+            return read_objects(template.run(), self.release.namespace, self.upgrade)
+        except HelmFailed as failure:
+            raise self._explained(failure) from None
+
+    def _probe(self, template: Template) -> Objects | GitsyncError:
+        try:
+            return self._objects(template)[0]
+        except GitsyncError as error:
+            return error
+
+    def _explained(self, failure: HelmFailed) -> GitsyncError:
+        if self.lookups and self.lookups.failure:
+            return self.lookups.failure
+        secrets = set(self.release.secret_texts)
+        secrets.update(text for path in self.release.secret for text in scalars(get(self.values, path)))
+        if self.lookups:
+            secrets.update(self.lookups.texts(), [self.lookups.token])
+        cause, place = failure.explain(secrets)
+        within = place.partition("/")[2]
+        folder = self.package.origin.folder
+        own = within.partition(":")[0] in self.package.folders.get(folder, ()) and not self.package.origin.repo
+        source = f"{folder}/{within}".lstrip("/") if own else ""
+        where = f" ({self.release.unit.source})" if own else ""
+        return TemplateError(f"Chart {self.run.release}{where}: {cause}", source=source)
+
+    def _volatile(self, objects: Objects, again: Future[Objects | GitsyncError] | None) -> _Fields:
+        if again is None:
+            return {}
+        other = again.result()
+        if isinstance(other, GitsyncError):
+            raise other  # with nothing frozen, every render would replace the chart's passwords
+        return {id: paths or [] for id, paths in differences(objects, other).items()}
+
+    def _add_checksums(
+        self, volatile: _Fields, hidden: _Fields, sealed: Objects | GitsyncError, blind: Template
+    ) -> None:
+        """An annotation that sums a random Secret is steady once `lookup` finds that Secret, but at another value.
+
+        Frozen, it does not restart the pods right after their install. Real changes restart them all the same.
+        """
+        suspects = {(id, path) for id, paths in hidden.items() for path in paths if "annotations" in path}
+        if isinstance(sealed, GitsyncError) or all(path in volatile[id] for id, path in suspects):
+            return
+        if not isinstance(other := self._probe(blind), GitsyncError):
+            for id, paths in differences(sealed, other).items():
+                for path in paths or ():
+                    if (id, path) in suspects and path not in volatile[id]:
+                        volatile[id].append(path)
+
+    def _rendered(self, objects: Objects, volatile: _Fields, hidden: _Fields, warnings: list[str]) -> Rendered:
+        manifests: dict[bool, list[Manifest]] = {False: [], True: []}
+        values_secret = self.release.values_secret
+        for id, made in objects.items():
+            random = without_names(volatile.get(id, []))
+            if len(random) != len(volatile.get(id, [])) and not made.hooks:
+                warnings.append(f"{made.template} gives a {id.kind} a random name, so each render replaces it")
+            derived = [path for path in without_names(hidden.get(id, [])) if path not in random]
+            manifest = replace(
+                made.manifest,
+                source=self.release.unit.source,
+                origin="chart",
+                secret=(*derived, *random),
+                placeholders=tuple(derived) if values_secret.placeholders else (),
+                volatile=tuple(random),
+                adopts=values_secret.adopts,
+                chart=self.run,
+            )
+            manifests[made.is_crd_file].append(manifest)
+        for above, name, alias, in_defaults in self.package.aliases:
+            if in_defaults or get(self.values, (*above, name)) is not ABSENT:
+                wrong, right = format_path((*above, name)), format_path((*above, alias))
+                warnings.append(
+                    f"Helm ignores the values under {wrong}: that dependency has an alias; move them to {right}"
+                )
+        problems = (Problem(f"Chart {self.run.release}: {text}", self.release.unit.source) for text in warnings)
+        return Rendered(tuple(manifests[False]), tuple(manifests[True]), None, tuple(problems))
+
+
+def _or_everything(objects: Objects, sealed: Objects | GitsyncError) -> _Fields:
+    """Where the objects differ from a render without secrets. What cannot be compared counts as secret."""
+    found = differences(objects, {} if isinstance(sealed, GitsyncError) else sealed)
+    return {
+        id: every_field(objects[id].manifest) if paths is None and not objects[id].is_crd_file else paths or []
+        for id, paths in found.items()
+    }

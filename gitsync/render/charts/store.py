@@ -1,0 +1,78 @@
+"""Downloaded charts on disk, by digest.
+
+A chart is found only through a pointer, which is named after the request and the logins that made it. So what one
+Sync's credentials fetched is never served to a Sync without them.
+"""
+
+import hashlib
+import os
+import re
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from gitsync.git.semver import parse_version
+from gitsync.model.errors import GitsyncError
+from gitsync.model.jsondata import dumps
+from gitsync.model.paths import cache_dir
+from gitsync.model.secrecy import without_credentials
+from gitsync.render.charts.hosts import check_host, host_of, logins
+from gitsync.render.repository import RenderOptions
+
+FLOATING_SECONDS = 300  # how long a range keeps the version that it chose
+
+_REPO = re.compile(r"(?:https?|oci)://(?:[A-Za-z0-9][A-Za-z0-9.-]*|\[[0-9a-fA-F:]+\])(?::[0-9]{1,5})?(?:/[^\s?#]*)?")
+
+
+def is_pinned(version: str) -> bool:
+    return parse_version(version) is not None or "sha256:" in version
+
+
+def fetch(repo: str, name: str, version: str, options: RenderOptions) -> bytes:
+    repo = repo.rstrip("/")
+    if without_credentials(repo) != repo:
+        raise GitsyncError(f"the address of {without_credentials(repo)} holds a login; move it to chartSecret")
+    if not _REPO.fullmatch(repo):
+        raise GitsyncError(f"{repo.partition('?')[0]!r} is no chart source; write its https:// or oci:// address")
+    if not name and not repo.startswith("oci://"):
+        raise GitsyncError(f"give the name of the chart in {repo}")
+    check_host(repo, options.hosts)
+    if options.note_host:
+        options.note_host(host_of(repo))
+    known = logins(options)
+    request = hashlib.sha256(dumps([repo, name, version, known])).hexdigest()
+    cached, age = _read(request)
+    if cached and (is_pinned(version) or age < FLOATING_SECONDS):
+        return cached
+
+    from gitsync.render.charts.sources import download
+    from gitsync.render.charts.transport import Transport, Unreachable, is_loopback
+
+    try:
+        archive = download(Transport(known, options.hosts, loopback=is_loopback(repo)), repo, name, version)
+    except Unreachable:
+        if cached:
+            return cached
+        raise
+    digest = hashlib.sha256(archive).hexdigest()
+    with suppress(OSError):  # a full disk only costs another download
+        _write(cache_dir("charts") / f"{digest}.tgz", archive)
+        _write(cache_dir("charts") / request, digest.encode())
+    return archive
+
+
+def _read(request: str) -> tuple[bytes, float]:
+    with suppress(OSError, ValueError):
+        pointer = cache_dir("charts") / request
+        digest = pointer.read_text()
+        archive = pointer.with_name(f"{digest}.tgz").read_bytes()
+        if hashlib.sha256(archive).hexdigest() == digest:
+            return archive, time.time() - pointer.stat().st_mtime
+    return b"", 0.0
+
+
+def _write(path: Path, data: bytes) -> None:
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        Path(folder, "new").write_bytes(data)
+        os.replace(Path(folder, "new"), path)

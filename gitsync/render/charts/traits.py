@@ -1,0 +1,66 @@
+"""What a chart's text gives away before it is rendered. Each guess errs toward one more render."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from gitsync.model.jsondata import loads
+
+_STRING = r""""(?:[^"\\\n]|\\.)*+"|`[^`]*+`"""
+_ACTION = re.compile(rf"\{{\{{-?\s*+/\*.*?(?:\*/|\Z)|\{{\{{(?P<code>(?:{_STRING}|(?!\}}\}}).)*+)", re.DOTALL)
+_NAME = r"(?<![\w.$])"
+_LOOKUP = re.compile(rf"{_NAME}lookup\b")
+# `keys` and `values` return their items in a random order.
+_RANDOM = re.compile(
+    rf"{_NAME}(?:rand[A-Z]\w*|gen[A-Z]\w*|uuidv[47]|shuffle|htpasswd|bcrypt|encryptAES|now|ago|keys|values)\b"
+)
+_NOW = re.compile(rf"{_STRING}|{_NAME}(?P<now>now)\b")
+_LATER = "(dateModify `9697h1m1.001s` now)"  # differs in every part, from the year down
+
+
+class Traits(NamedTuple):
+    lookup: bool = False
+    random: bool = False
+    capabilities: bool = False
+
+    def __or__(self, other: "Traits") -> "Traits":
+        return Traits(*(mine or theirs for mine, theirs in zip(self, other, strict=True)))
+
+
+def traits_of(texts: Iterable[str]) -> Traits:
+    """Any file or value can be a template, through `tpl`."""
+    code = "\n".join(action["code"] or "" for text in texts for action in _ACTION.finditer(text))
+    return Traits(bool(_LOOKUP.search(code)), bool(_RANDOM.search(code)), "Capabilities" in code)
+
+
+def later(value: Any) -> Any:
+    """Templates with their clock put forward, because two renders within a second would show the same time."""
+    if isinstance(value, dict):
+        return {key: later(child) for key, child in value.items()}
+    if isinstance(value, list):
+        return [later(child) for child in value]
+    if not isinstance(value, str) or "now" not in value:
+        return value
+
+    def in_action(action: re.Match[str]) -> str:
+        return _NOW.sub(lambda word: _LATER if word["now"] else word[0], action[0]) if action["code"] else action[0]
+
+    return _ACTION.sub(in_action, value)
+
+
+def schema_reaches_out(schema: bytes) -> bool:
+    """Whether validating against it could make Helm read a URL or a local file."""
+    try:
+        return any(_references(loads(schema)))
+    except (ValueError, RecursionError):
+        return True
+
+
+def _references(node: Any) -> Iterator[bool]:
+    for key, child in node.items() if isinstance(node, dict) else enumerate(node) if isinstance(node, list) else ():
+        if key in ("$ref", "$dynamicRef", "$recursiveRef") and isinstance(child, str):
+            yield not child.startswith("#")
+        elif key == "$schema" and isinstance(child, str):
+            yield not re.match(r"https?://json-schema\.org/", child)
+        else:
+            yield from _references(child)

@@ -1,0 +1,247 @@
+"""From a Repository to what is Desired: templates and Charts, evaluated in dependency order.
+
+What a chart holds, or what an expression names an object, is known only afterwards. So a round takes every unknown
+Secret and ConfigMap to be outside git, and runs again if git turns out to declare one of them. The next pass starts
+from what this one learned, and so needs one round.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from gitsync.model.desired import Desired, Manifest, Resolver, Waiting
+from gitsync.model.errors import GitsyncError, Problem, Refused
+from gitsync.model.ids import ObjectId
+from gitsync.render.charts.release import Release
+from gitsync.render.expressions.inputs import FileCache, Inputs, Pending
+from gitsync.render.expressions.syntax import OPEN
+from gitsync.render.files import Files
+from gitsync.render.identities import Identities, duplicate, identity, refuse_too_many
+from gitsync.render.repository import PLACEHOLDER_SYNC, RenderOptions, Repository
+from gitsync.render.units import Unit, Units, declared_id
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
+
+    from gitsync.render.charts.renderer import Renderer
+    from gitsync.render.charts.rendering import Rendered
+
+_MOST_ROUNDS = 20
+
+
+@dataclass(slots=True)
+class _Output:
+    manifests: tuple[Manifest, ...] = ()
+    crds: tuple[Manifest, ...] = ()
+    waiting: Waiting | None = None
+    warnings: tuple[Problem, ...] = ()
+    error: GitsyncError | None = None
+    rendering: "Future[Rendered] | None" = field(default=None, repr=False)
+
+
+class _NeedsUnit(Exception):
+    def __init__(self, unit: Unit) -> None:
+        self.unit = unit
+
+
+class _Cycle(Refused):
+    pass
+
+
+class Expander:
+    """Keeps its caches between calls. One thread uses it at a time."""
+
+    def __init__(self) -> None:
+        self._reset(RenderOptions(PLACEHOLDER_SYNC))
+
+    def _reset(self, options: RenderOptions) -> None:
+        self._options = options
+        self._plain = Identities(options.target_namespace)
+        self._units = Units()
+        self._file_cache = FileCache()
+        self._renderer: Renderer | None = None
+        self._learned: dict[ObjectId, Unit] = {}
+        self._last: Desired | None = None
+
+    def expand(self, repository: Repository, resolver: Resolver | None) -> Desired:
+        """With no resolver, whatever needs a cluster is a placeholder. Raises Refused with every problem."""
+        if repository.options != self._options:
+            self._reset(repository.options)
+        refuse_too_many(len(repository.manifests) + len(repository.templates) + len(repository.charts))
+        self._plain.update(repository.manifests)
+        try:
+            outputs = self._settle(repository, resolver)
+        except _Cycle:
+            if not self._learned:
+                raise
+            self._learned = {}  # it may be out of date
+            outputs = self._settle(repository, resolver)
+        if errors := [output.error for output in outputs if output.error]:
+            raise Refused((p for error in errors for p in error.problems), reason=_reason(errors))
+        desired = self._assemble(repository, outputs)
+        if desired != self._last:
+            self._last = desired
+        return self._last or desired
+
+    def _settle(self, repository: Repository, resolver: Resolver | None) -> list[_Output]:
+        units: dict[Unit, None] = dict.fromkeys((*repository.charts, *repository.templates))
+        files = Files(repository.tree, repository.options)
+        self._units.begin(repository, files)
+        self._file_cache.next_pass()
+        if repository.charts and self._renderer is None:
+            from gitsync.render.charts import renderer  # a Sync without charts does not pay for importing it
+
+            self._renderer = renderer.Renderer()
+        if self._renderer:
+            self._renderer.next_pass()
+        declarers = {id: unit for id, unit in self._learned.items() if unit in units}
+        for template in repository.templates:
+            if template.declared.is_config and OPEN not in template.declared.namespace + template.declared.name:
+                declarers[identity(template, self._options.target_namespace)] = template
+        for _ in range(_MOST_ROUNDS):
+            round = _Round(self._units, self._renderer, self._plain, declarers, files, self._file_cache, resolver)
+            outputs = round.run(list(units))
+            found = dict(round.declarations())
+            declarers |= found
+            if self._units.exhausted or round.outside.isdisjoint(found):
+                self._learned = {id: unit for id, unit in declarers.items() if id in found or round.is_waiting(unit)}
+                return outputs
+        raise Refused([Problem("the names that expressions give keep changing what other expressions read")])
+
+    def _assemble(self, repository: Repository, outputs: list[_Output]) -> Desired:
+        made: dict[ObjectId, Manifest] = {}
+        warnings = [*repository.warnings, *(warning for output in outputs for warning in output.warnings)]
+        problems = []
+        for manifest in (manifest for output in outputs for manifest in output.manifests):
+            id = identity(manifest, self._options.target_namespace)
+            if first := self._plain.by_id.get(id) or made.get(id):
+                problems.append(duplicate(id, first, manifest))
+            made.setdefault(id, manifest)
+        if problems:
+            raise Refused(problems)
+        # Helm passes over a chart's CRD if it is there already, so any number of releases may bring the same one.
+        for crd in (crd for output in outputs for crd in output.crds):
+            id = identity(crd, self._options.target_namespace)
+            if (first := self._plain.by_id.get(id) or made.setdefault(id, crd)).raw != crd.raw:
+                warnings.append(Problem(f"this chart's {id} is left out for the one at {first.source}", crd.source))
+        refuse_too_many(len(repository.manifests) + len(made))
+        return Desired(
+            repository.manifests + tuple(made.values()),
+            repository.config,
+            repository.policies,
+            repository.reactions,
+            tuple(output.waiting for output in outputs if output.waiting),
+            tuple(warnings),
+            repository.data_files,
+        )
+
+
+class _Round:
+    """Evaluates each unit once, after those that it reads. Charts render in the background meanwhile."""
+
+    def __init__(
+        self,
+        units: Units,
+        renderer: "Renderer | None",
+        plain: Identities,
+        declarers: dict[ObjectId, Unit],
+        files: Files,
+        file_cache: FileCache,
+        resolver: Resolver | None,
+    ) -> None:
+        self._units, self._renderer, self._plain, self._declarers = units, renderer, plain, declarers
+        self._files, self._resolver = files, resolver
+        self._inputs = Inputs(files, file_cache, resolver, self._declared)
+        self._outputs: dict[Unit, _Output] = {}
+        self.outside: set[ObjectId] = set()  # read as objects that git does not declare
+
+    def run(self, units: list[Unit]) -> list[_Output]:
+        try:
+            for unit in units:
+                if unit not in self._outputs and not self._units.exhausted:
+                    self._evaluate_with_dependencies(unit)
+            return [self._finished(unit) for unit in units if unit in self._outputs]
+        finally:
+            if self._renderer:
+                self._renderer.drain()
+
+    def declarations(self) -> Iterator[tuple[ObjectId, Unit]]:
+        for unit, output in self._outputs.items():
+            if output.waiting and output.waiting.id.is_config:
+                yield output.waiting.id, unit
+            for manifest in output.manifests:
+                if manifest.declared.is_config:
+                    yield self._identity(manifest), unit
+
+    def is_waiting(self, unit: Unit) -> bool:
+        return unit in self._outputs and self._outputs[unit].waiting is not None
+
+    def _evaluate_with_dependencies(self, unit: Unit) -> None:
+        chain = {unit: None}
+        while chain and not self._units.exhausted:
+            last = next(reversed(chain))
+            try:
+                self._outputs[last] = self._evaluate(last)
+                del chain[last]
+            except _NeedsUnit as needs:
+                if needs.unit in chain:
+                    raise _cycle(list(chain)[list(chain).index(needs.unit) :]) from None
+                chain[needs.unit] = None
+
+    def _evaluate(self, unit: Unit) -> _Output:
+        try:
+            result = self._units.evaluate(unit, self._inputs)
+            if isinstance(result, Waiting):
+                return _Output(waiting=result)
+            if not isinstance(result, Release):
+                return _Output((result,))
+            assert self._renderer
+            rendering = self._renderer.start(result, self._files, self._resolver) if result.source else None
+            return _Output((result.values_secret,), rendering=rendering)
+        except GitsyncError as error:
+            return _Output(error=_placed(error, unit))
+
+    def _finished(self, unit: Unit) -> _Output:
+        output = self._outputs[unit]
+        rendering, output.rendering = output.rendering, None
+        if rendering:
+            try:
+                rendered = rendering.result()
+            except GitsyncError as error:
+                output.error = _placed(error, unit)
+            else:
+                output.manifests += rendered.manifests
+                output.crds, output.waiting, output.warnings = rendered.crds, rendered.waiting, rendered.warnings
+        return output
+
+    def _declared(self, id: ObjectId) -> Manifest | Pending | None:
+        if plain := self._plain.by_id.get(id):
+            return plain
+        if unit := self._declarers.get(id):
+            if unit not in self._outputs:
+                raise _NeedsUnit(unit)
+            output = self._finished(unit)
+            if made := next((m for m in output.manifests if m.declared.is_config and self._identity(m) == id), None):
+                return made
+            if output.waiting or output.error:
+                return Pending(unit.source)
+        self.outside.add(id)
+        return None
+
+    def _identity(self, manifest: Manifest) -> ObjectId:
+        return identity(manifest, self._files.options.target_namespace)
+
+
+def _cycle(members: list[Unit]) -> _Cycle:
+    names = [f"{declared_id(unit)} ({unit.source})" for unit in members]
+    way = " reads ".join([*names, str(declared_id(members[0]))])
+    return _Cycle([Problem(f"the expressions form a cycle: {way}; read a value from elsewhere", members[0].source)])
+
+
+def _placed(error: GitsyncError, unit: Unit) -> GitsyncError:
+    error.problems = tuple(Problem(problem.message, problem.source or unit.source) for problem in error.problems)
+    return error
+
+
+def _reason(errors: list[GitsyncError]) -> str:
+    return next((error.reason for error in errors if error.reason not in ("Failed", Refused.reason)), Refused.reason)

@@ -1,0 +1,157 @@
+"""Replacing every `${{ }}` within a value, and noting where each result came from."""
+
+import time
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from gitsync.model import limits
+from gitsync.model.errors import GitsyncError
+from gitsync.model.fields import FieldPath, get, may_overlap, put
+from gitsync.model.jsondata import Json, dumps
+from gitsync.model.secrecy import scalars
+from gitsync.render.cel import ExpressionError, Runaway, evaluate
+from gitsync.render.expressions.inputs import Answer, Question, placeholder
+from gitsync.render.expressions.syntax import OPEN, split
+from gitsync.render.manifests import paths_of
+
+_REVISION_SECONDS = 120
+_REVISION_BYTES = 16 * limits.FILE_BYTES
+
+
+@dataclass(slots=True)
+class Filled:
+    body: Json
+    secret: list[FieldPath]
+    placeholders: list[FieldPath]
+    live: list[FieldPath] = field(default_factory=list)  # from secret() or configmap()
+    missing: dict[FieldPath, str] = field(default_factory=dict)  # left as they were, and why
+    errors: dict[FieldPath, str] = field(default_factory=dict)
+    answers: dict[Question, Answer] = field(
+        default_factory=dict
+    )  # in the order asked; the same ones give the same body
+
+    @property
+    def adopts(self) -> bool:
+        return not any(touches(self.live, ("metadata", key)) for key in ("name", "namespace"))
+
+    def secret_texts(self) -> set[str]:
+        """What must be masked in a message about this body."""
+        texts = {text for path in self.secret for text in scalars(get(self.body, path))}
+        for answer in self.answers.values():
+            if answer.secret and isinstance(answer.value, bytes):
+                texts.add(answer.value.decode(errors="replace"))
+        return texts
+
+
+class Budget:
+    """What all the expressions of one revision may take together, so that many harmless ones are no runaway either."""
+
+    def __init__(self) -> None:
+        self.exhausted = False
+        self._seconds = 0.0
+        self._bytes = 0
+
+    def spend(self, seconds: float, size: int) -> None:
+        self._seconds += seconds
+        self._bytes += size
+        if self._seconds > _REVISION_SECONDS or self._bytes > _REVISION_BYTES:
+            raise Runaway(f"the expressions together need over {_REVISION_SECONDS} s or {_REVISION_BYTES >> 20} MiB")
+
+
+class _Missing(Exception):
+    pass
+
+
+def touches(paths: Iterable[FieldPath], path: FieldPath) -> bool:
+    return any(may_overlap(other, path) for other in paths)
+
+
+def fill(filled: Filled, variables: Mapping[str, Any], ask: Callable[[Question], Answer], budget: Budget) -> None:
+    """Evaluate `filled.body` in place. Its `secret` paths are, to begin with, those whose very text is secret."""
+    hidden = tuple(filled.secret)
+    room = limits.FILE_BYTES
+    for path in list(paths_of(filled.body, lambda text: OPEN in text)):
+        evaluation = _Field(filled, path, touches(hidden, path), ask)
+        try:
+            value = evaluation.value(variables, budget)
+            if (room := room - len(dumps(value))) < 0:
+                raise Runaway(f"the object grows larger than {limits.FILE_BYTES >> 20} MiB")
+            put(filled.body, path, value)
+        except _Missing as missing:
+            filled.missing[path] = str(missing)
+        except GitsyncError as error:
+            filled.errors[path] = str(error)
+            if isinstance(error, Runaway):
+                budget.exhausted = True
+                return
+        evaluation.mark()
+
+
+class _Field:
+    """One string and the expressions in it."""
+
+    def __init__(self, filled: Filled, path: FieldPath, hidden: bool, ask: Callable[[Question], Answer]) -> None:
+        self._filled, self._path, self._hidden, self._ask = filled, path, hidden, ask
+        self._earlier: list[Answer] = []
+        self._current: list[Answer] = []  # those of the expression in hand
+
+    def value(self, variables: Mapping[str, Any], budget: Budget) -> Any:
+        parts = split(get(self._filled.body, self._path))
+        results, size = [], 0
+        for part in parts:
+            began = time.monotonic()
+            results.append(part if isinstance(part, str) else self._evaluate(part.text, variables))
+            length = len(dumps(results[-1]))
+            budget.spend(time.monotonic() - began, length)
+            if (size := size + length) > limits.FILE_BYTES:
+                raise Runaway(f"the text grows larger than {limits.FILE_BYTES >> 20} MiB")
+        if len(results) == 1:
+            return results[0]
+        if any(result is None for result in results):
+            raise ExpressionError("an expression within text gives null; give it a default")
+        return "".join(result if isinstance(result, str) else dumps(result).decode() for result in results)
+
+    def mark(self) -> None:
+        answers = self._earlier + self._current
+        for paths, applies in (
+            (self._filled.secret, any(answer.secret for answer in answers)),
+            (self._filled.placeholders, any(answer.placeholder for answer in answers)),
+            (self._filled.live, any(answer.live for answer in answers)),
+        ):
+            if applies:
+                paths.append(self._path)
+
+    def _evaluate(self, expression: str, variables: Mapping[str, Any]) -> Any:
+        self._earlier += self._current
+        self._current = []
+        try:
+            return evaluate(expression, variables, self._outside)
+        except Runaway:
+            raise
+        except GitsyncError as error:
+            if self._failed_on_placeholder(error, expression):
+                return placeholder("expression", expression)
+            if self._hidden and isinstance(error, ExpressionError):
+                raise ExpressionError("the encrypted expression here fails") from None
+            raise
+
+    def _failed_on_placeholder(self, error: GitsyncError, expression: str) -> bool:
+        key = str(error).removeprefix("no such key: ")
+        misspelt = f"vars.{key}" in expression or f"sync.{key}" in expression
+        return any(answer.placeholder for answer in self._current) and not misspelt
+
+    def _outside(self, function: str, arguments: list[Any]) -> Any:
+        question = Question(function, dumps(arguments))
+        # Messages quote a call's arguments, and these may be made of a secret.
+        discreet = self._hidden or any(answer.secret for answer in self._current)
+        try:
+            answer = self._filled.answers[question] = self._ask(question)
+        except GitsyncError:
+            if discreet:
+                raise ExpressionError(f"{function}() fails, with arguments that may be secret") from None
+            raise
+        self._current.append(answer)
+        if answer.missing:
+            raise _Missing(f"an input of {function}() does not exist yet" if discreet else answer.missing)
+        return answer.value

@@ -1,0 +1,126 @@
+"""Evaluating one template or Chart, and remembering the result for as long as its inputs give the same answers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from gitsync.model.desired import Manifest, Waiting
+from gitsync.model.errors import GitsyncError, Problem, Refused
+from gitsync.model.fields import FieldPath, format_path
+from gitsync.model.ids import ObjectId
+from gitsync.model.jsondata import dig, dumps
+from gitsync.render.charts.release import Release, prepare
+from gitsync.render.expressions.filling import Budget, Filled, fill, touches
+from gitsync.render.expressions.inputs import Answer, Inputs, Question
+from gitsync.render.expressions.syntax import OPEN
+from gitsync.render.files import Files
+from gitsync.render.manifests import build_manifest, objects_in
+from gitsync.render.recent import Recent
+from gitsync.render.repository import ChartUnit, Repository
+from gitsync.render.yaml_reader import read_documents
+
+Unit = Manifest | ChartUnit
+
+
+@dataclass(frozen=True, slots=True)
+class _Memo:
+    variables: bytes
+    answers: dict[Question, Answer]
+    result: Manifest | Release | Waiting
+
+
+def declared_id(unit: Unit) -> ObjectId:
+    """As written, so it may hold expressions."""
+    if isinstance(unit, Manifest):
+        return unit.declared
+    return ObjectId("gitsync.dev", "Chart", unit.chart.metadata.namespace, unit.chart.metadata.name)
+
+
+class Units:
+    def __init__(self) -> None:
+        self._memos: Recent[Unit, _Memo] = Recent()
+
+    def begin(self, repository: Repository, files: Files) -> None:
+        self._memos.next_pass()
+        self._files = files
+        self._target = repository.options.target_namespace
+        self._budget = Budget()
+        sync = repository.options.sync
+        self._variables = {"vars": repository.config.vars, "sync": {"name": sync.name, "namespace": sync.namespace}}
+        self._variables_key = dumps(self._variables)
+        if b"\\u0000" in self._variables_key.replace(b"\\\\", b""):  # the CEL library would cut the text there
+            raise Refused([Problem("vars cannot hold a NUL character; use file() for binary data", "gitsync.yaml")])
+
+    @property
+    def exhausted(self) -> bool:
+        """An expression ran away. The revision is refused, and no more time is spent on it."""
+        return self._budget.exhausted
+
+    def evaluate(self, unit: Unit, inputs: Inputs) -> Manifest | Release | Waiting:
+        file = unit.file if isinstance(unit, ChartUnit) else unit.source.rpartition(":")[0] or unit.source
+        ask = partial(inputs.answer, file=file, namespace=declared_id(unit).namespace or self._target)
+        memo = self._memos.get(unit)
+        if memo and self._still_holds(memo, ask):
+            return memo.result
+        body = unit.body if isinstance(unit, Manifest) else unit.chart.to_json()
+        filled = Filled(body, list(unit.secret), list(unit.placeholders))
+        fill(filled, self._variables, ask, self._budget)
+        result = self._result(unit, filled, partial(self._locate, file, unit.source))
+        if memo and _same_manifest(result, memo.result):
+            result = memo.result
+        return self._memos.put(unit, _Memo(self._variables_key, filled.answers, result)).result
+
+    def _still_holds(self, memo: _Memo, ask: Callable[[Question], Answer]) -> bool:
+        try:
+            return (
+                memo.variables == self._variables_key
+                and all(ask(question) == answer for question, answer in memo.answers.items())
+                and (not isinstance(memo.result, Release) or memo.result.is_current(self._files))
+            )
+        except GitsyncError:
+            return False  # evaluating it again reports this with its line
+
+    def _result(self, unit: Unit, filled: Filled, locate: Callable[[FieldPath], str]) -> Manifest | Release | Waiting:
+        if filled.errors:
+            raise Refused(Problem(f"{format_path(path)}: {why}", locate(path)) for path, why in filled.errors.items())
+        if filled.missing:
+            reason = "waiting for an input: " + "; ".join(dict.fromkeys(filled.missing.values()))
+            return Waiting(self._known_id(unit, filled), unit.source, reason)
+        if isinstance(unit, Manifest):
+            return build_manifest(
+                filled.body,
+                unit.source,
+                locate=locate,
+                origin="template",
+                encrypted=unit.encrypted,
+                secret=filled.secret,
+                placeholders=filled.placeholders,
+                adopts=filled.adopts,
+            )
+        if any(touches(filled.placeholders, ("spec", part)) for part in ("source", "valuesFiles")):
+            return Waiting(self._known_id(unit, filled), unit.source, "its source or values files need a cluster")
+        return prepare(unit, filled, self._files)
+
+    def _known_id(self, unit: Unit, filled: Filled) -> ObjectId:
+        id = declared_id(unit)
+        name, namespace = (str(dig(filled.body, "metadata", key) or "") for key in ("name", "namespace"))
+        if isinstance(unit, ChartUnit) or id.is_config:
+            namespace = namespace or self._target
+        return ObjectId(id.group, id.kind, *("unknown" if OPEN in part else part for part in (namespace, name)))
+
+    def _locate(self, file: str, source: str, path: FieldPath) -> str:
+        """A field's own line. Only errors need it, so the file is parsed again then."""
+        try:
+            documents = read_documents(self._files.raw([file])[file], file)
+        except GitsyncError:
+            return source
+        for document in documents:
+            for _, at in objects_in(document.value):
+                if source == document.locate(at):
+                    return document.locate((*at, *path))
+        return source
+
+
+def _same_manifest(left: object, right: object) -> bool:
+    both = isinstance(left, Manifest) and isinstance(right, Manifest)
+    return both and all(getattr(left, name) == getattr(right, name) for name in Manifest.__dataclass_fields__)

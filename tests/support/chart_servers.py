@@ -1,0 +1,111 @@
+"""An HTTP chart repository and an OCI registry in one server on loopback, and charts to put in them."""
+
+import base64
+import hashlib
+import io
+import json
+import os
+import tarfile
+import threading
+from collections.abc import Mapping
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any, Self
+
+from gitsync.render.yaml_writer import to_yaml
+from gitsync.tools import programs
+
+_TOKEN = "Bearer issued-by-the-registry"
+
+
+def chart_files(name: str, templates: Mapping[str, str], folder: str = "", values: str = "", **metadata: Any) -> dict:
+    files = {
+        "Chart.yaml": to_yaml({"apiVersion": "v2", "name": name, "version": "1.0.0", **metadata}),
+        "values.yaml": values,
+        **{f"templates/{path}": text for path, text in templates.items()},
+    }
+    return {f"{folder or name}/{path}": text for path, text in files.items()}
+
+
+def archive(files: Mapping[str, str]) -> bytes:
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w:gz") as tar:
+        for path, text in files.items():
+            member = tarfile.TarInfo(path)
+            member.size = len(text.encode())
+            tar.addfile(member, io.BytesIO(text.encode()))
+    return buffer.getvalue()
+
+
+def path_with(helm: str) -> str:
+    """A PATH on which `helm` is "helm3" or "helm4"."""
+    return f"{programs.find(helm).parent}{os.pathsep}{os.environ['PATH']}"
+
+
+class ChartServer:
+    """`.url` is the repository and `.oci` the registry. With a `login`, both ask for it; the registry through a token."""
+
+    def __init__(self, login: str = "") -> None:
+        self.requests: list[tuple[str, str]] = []  # path and Authorization
+        self.redirects: dict[str, str] = {}
+        self.content: dict[str, bytes] = {}
+        self._login = login
+        self._basic = "Basic " + base64.b64encode(login.encode()).decode()
+        self._index: dict[str, list[dict]] = {}
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server.answer = self._answer
+        self.host = f"127.0.0.1:{self._server.server_address[1]}"
+        self.url, self.oci = f"http://{self.host}/stable", f"oci://{self.host}/team"
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._server.shutdown()
+        self._server.server_close()
+
+    @property
+    def docker_config(self) -> bytes:
+        return json.dumps({"auths": {self.host: {"auth": self._basic.removeprefix("Basic ")}}}).encode()
+
+    def publish(self, name: str, version: str, data: bytes) -> None:
+        digest = hashlib.sha256(data).hexdigest()
+        entries = self._index.setdefault(name, [])
+        entries.append({"name": name, "version": version, "digest": digest, "urls": [f"{name}-{version}.tgz"]})
+        layer = {"mediaType": "application/vnd.cncf.helm.chart.content.v1.tar+gzip", "digest": f"sha256:{digest}"}
+        self.content |= {
+            "/stable/index.yaml": to_yaml({"apiVersion": "v1", "entries": self._index}).encode(),
+            f"/stable/{name}-{version}.tgz": data,
+            f"/v2/team/{name}/tags/list": json.dumps({"tags": [entry["version"] for entry in entries]}).encode(),
+            f"/v2/team/{name}/manifests/{version}": json.dumps({"schemaVersion": 2, "layers": [layer]}).encode(),
+            f"/v2/team/{name}/blobs/sha256:{digest}": data,
+        }
+
+    def _answer(self, path: str, authorization: str) -> tuple[int, dict[str, str], bytes]:
+        self.requests.append((path, authorization))
+        if path.startswith("/v2/") and authorization != _TOKEN:
+            return 401, {"WWW-Authenticate": f'Bearer realm="http://{self.host}/token",service="charts"'}, b""
+        if not path.startswith("/v2/") and self._login and authorization != self._basic:
+            return 401, {"WWW-Authenticate": "Basic"}, b""
+        if path == "/token":
+            return 200, {}, json.dumps({"token": _TOKEN.removeprefix("Bearer ")}).encode()
+        if path in self.redirects:
+            return 307, {"Location": self.redirects[path]}, b""
+        return (200, {}, self.content[path]) if path in self.content else (404, {}, b"")
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def handle(self) -> None:
+        if self.rfile.peek(1)[:1] == b"G":  # anything else is the greeting of TLS
+            super().handle()
+
+    def do_GET(self) -> None:
+        status, headers, body = self.server.answer(self.path.partition("?")[0], self.headers.get("Authorization", ""))
+        self.send_response(status)
+        for name, value in {**headers, "Content-Length": str(len(body))}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *_: object) -> None:
+        pass
