@@ -55,7 +55,7 @@ class _Outliner:
         if name := _reference(schema):
             found = self.named(name)
             # A field may override the map type of the type that it refers to.
-            return {**self.types[name], "atomic": map_type == "atomic"} if map_type else found
+            return {"ref": name, "atomic": map_type == "atomic"} if map_type else found
         fields = {name: self.outline(inner) for name, inner in (schema.get("properties") or {}).items()}
         if schema.get("x-kubernetes-embedded-resource"):
             fields["metadata"] = _OBJECT_META
@@ -90,10 +90,12 @@ def _list_keys(schema: Json) -> list[str]:
 
 
 def _build(outline: Json, types: Mapping[str, Json], built: dict[str, Shape]) -> Shape:
-    name = outline.get("ref")
-    if name in built:
-        return built[name]
-    outline = types[name] if name else outline
+    name = ""
+    if "ref" in outline:
+        name = f"{outline['ref']} {outline.get('atomic')}"
+        if name in built:
+            return built[name]
+        outline = types[outline["ref"]] | outline
     if not outline:
         return DEDUCED
     shape = Shape(

@@ -19,7 +19,7 @@ from gitsync.model.jsondata import Json, dig
 from gitsync.model.paths import cache_dir
 from gitsync.model.shape import Shape
 
-_CACHE_FORMAT = 1
+_CACHE_FORMAT = 2
 _CUSTOM_SECONDS = 30.0  # someone else may change a CRD
 _MISSING_SECONDS = 2.0
 _CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"

@@ -16,7 +16,10 @@ from gitsync.sandbox.ports import LOOPBACK
 
 # A status code answers in the server's place. "drop" forwards the request and loses the answer.
 # "stall" holds the request until `heal`, and then forwards it. A function runs before the request is forwarded.
+# "expire" answers a watch as the server does when it has forgotten that version: with a 410 inside HTTP 200.
 Fault = int | str | Callable[[], object]
+
+_EXPIRED = b'{"type":"ERROR","object":{"kind":"Status","status":"Failure","reason":"Expired","code":410}}\n'
 
 
 @dataclass
@@ -98,11 +101,13 @@ class FaultyProxy:
             if rule:
                 rule.times -= 1
         fault = rule.fault if rule else ""
-        if isinstance(fault, int):
-            handler.send_response(fault)
+        if isinstance(fault, int) or fault == "expire":
+            content = _EXPIRED if fault == "expire" else b""
+            handler.send_response(200 if content else fault)
             handler.send_header("Retry-After" if fault == 429 else "X-Fault", "1")
-            handler.send_header("Content-Length", "0")
+            handler.send_header("Content-Length", str(len(content)))
             handler.end_headers()
+            handler.wfile.write(content)
             return
         if callable(fault):
             fault()

@@ -1,0 +1,22 @@
+# The controller's image. `gitsync install --image NAME` prints the manifests that run it.
+FROM python:3.11-slim-bookworm AS build
+COPY . /src
+RUN python -m venv /opt/gitsync \
+ && /opt/gitsync/bin/pip install --no-cache-dir /src
+# The pinned helm, kustomize and sops are single files, so the rest of their packages stays behind.
+RUN XDG_CACHE_HOME=/tmp/cache /opt/gitsync/bin/gitsync tools --pinned helm kustomize sops > /tmp/tools \
+ && while read -r name path; do install -m 755 "$path" "/opt/gitsync/bin/$name"; done < /tmp/tools
+
+FROM python:3.11-slim-bookworm
+# ssh refuses to run for a user id that has no name, and tini reaps what git and gpg leave behind.
+RUN apt-get update \
+ && apt-get install --yes --no-install-recommends ca-certificates git gnupg openssh-client tini \
+ && rm -rf /var/lib/apt/lists/* \
+ && useradd --uid 65532 --user-group --no-create-home --home-dir /tmp gitsync \
+ && install -d -o 65532 -g 65532 /var/cache/gitsync
+COPY --from=build /opt/gitsync /opt/gitsync
+ENV PATH=/opt/gitsync/bin:$PATH XDG_CACHE_HOME=/var/cache/gitsync
+USER 65532:65532
+EXPOSE 8080
+ENTRYPOINT ["tini", "--", "gitsync"]
+CMD ["run", "--listen=:8080"]
