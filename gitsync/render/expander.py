@@ -60,7 +60,7 @@ class Expander:
         self._units = Units()
         self._file_cache = FileCache()
         self._renderer: Renderer | None = None
-        self._learned: dict[ObjectId, Unit] = {}
+        self._learned: dict[ObjectId, ObjectId] = {}  # a Secret or ConfigMap, and the unit that declared it
         self._last: Desired | None = None
 
     def expand(self, repository: Repository, resolver: Resolver | None) -> Desired:
@@ -84,7 +84,7 @@ class Expander:
         return self._last or desired
 
     def _settle(self, repository: Repository, resolver: Resolver | None) -> list[_Output]:
-        units: dict[Unit, None] = dict.fromkeys((*repository.charts, *repository.templates))
+        units: list[Unit] = [*repository.charts, *repository.templates]
         files = Files(repository.tree, repository.options)
         self._units.begin(repository, files)
         self._file_cache.next_pass()
@@ -94,17 +94,19 @@ class Expander:
             self._renderer = renderer.Renderer()
         if self._renderer:
             self._renderer.next_pass()
-        declarers = {id: unit for id, unit in self._learned.items() if unit in units}
+        by_id = {declared_id(unit): unit for unit in units}
+        declarers = {id: by_id[declarer] for id, declarer in self._learned.items() if declarer in by_id}
         for template in repository.templates:
             if template.declared.is_config and OPEN not in template.declared.namespace + template.declared.name:
                 declarers[identity(template, self._options.target_namespace)] = template
         for _ in range(_MOST_ROUNDS):
             round = _Round(self._units, self._renderer, self._plain, declarers, files, self._file_cache, resolver)
-            outputs = round.run(list(units))
+            outputs = round.run(units)
             found = dict(round.declarations())
             declarers |= found
             if self._units.exhausted or round.outside.isdisjoint(found):
-                self._learned = {id: unit for id, unit in declarers.items() if id in found or round.is_waiting(unit)}
+                kept = ((id, unit) for id, unit in declarers.items() if id in found or round.is_waiting(unit))
+                self._learned = {id: declared_id(unit) for id, unit in kept}
                 return outputs
         raise Refused([Problem("the names that expressions give keep changing what other expressions read")])
 

@@ -42,7 +42,7 @@ def path_with(helm: str) -> str:
 
 
 class ChartServer:
-    """`.url` is the repository and `.oci` the registry. With a `login`, both ask for it; the registry through a token."""
+    """`.url` is the repository and `.oci` the registry. Both ask for the `login`, the registry through a token."""
 
     def __init__(self, login: str = "") -> None:
         self.requests: list[tuple[str, str]] = []  # path and Authorization

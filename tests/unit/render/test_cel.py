@@ -73,7 +73,7 @@ def test_a_megabyte_that_is_never_closed_is_refused(unit):
         ("b64enc(b64dec('AP8A'))", "AP8A"),
         ("toJson({'b': [1, null], 'a': 1.5})", '{"a":1.5,"b":[1,null]}'),
         ("fromJson('{\"a\": 2}').a + 1", 3),
-        ("toYaml({'b': 'yes', 'a': [1]})", 'a:\n- 1\nb: "yes"\n'),
+        ("toYaml({'b': 'yes', 'a': [1]})", 'a:\n  - 1\nb: "yes"\n'),
         ("dockerconfig('r', 'u', 'p')", '{"auths":{"r":{"auth":"dTpw","password":"p","username":"u"}}}'),
         ("object.map.map(key, key).join('')", "abcdefgh"),
         ("object.?absent.orValue(duration('90s'))", "90s"),
@@ -114,6 +114,6 @@ def test_a_runaway_is_stopped_and_the_next_expression_works():
 
 def test_compile_errors_name_the_mistake():
     assert compile_error("object.a == 1", ["object"]) == ""
-    assert compile_error("objekt.a", ["object"]) == "undeclared reference to 'objekt'"
+    assert compile_error("objekt.a", ["object"]) == "undeclared reference to 'objekt.a'"
     assert "secret" in compile_error("secret('a/b', 'c')", [])
     assert "longer than" in compile_error("1+" * 6000 + "1", [])

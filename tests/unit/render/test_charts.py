@@ -11,7 +11,7 @@ CONFIG = """\
 apiVersion: v1
 kind: ConfigMap
 metadata: {name: "{{ .Release.Name }}-{{ .Chart.Name }}"}
-data: {colour: {{ .Values.colour | default "none" | toJson }}, version: {{ .Chart.Version }}}
+data: {colour: {{ .Values.colour | default "none" | quote }}, version: {{ .Chart.Version }}}
 """
 CRD = "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets.example.com}}"
 VALUES = "Secret/gitsync-system/app.shop.web.values"
