@@ -52,7 +52,7 @@ def plan_markdown(report: Report, *, limit: int | None = None, title: str = "Pla
 
 
 def verdict(report: Report) -> str:
-    settled = "Changes the cluster" if report.has_changes else "Changes nothing"
+    settled = "Has changes" if report.has_changes else "No changes"
     return {"Failed": "Would fail", "Conflict": "Would need a decision"}.get(report.phase, settled)
 
 

@@ -14,8 +14,8 @@ class Gitea(GitHub):
         return str(self._api.call("GET", "/user")["login"])
 
     def _is_from_fork(self, pull: Json) -> bool:
-        # With AGit, anyone who can read the repository pushes a pull request that has no branch, and so no label.
-        return super()._is_from_fork(pull) or not pull["head"]["label"]
+        # With AGit, anyone who can read the repository pushes a pull request that has no branch behind it.
+        return super()._is_from_fork(pull) or pull["head"]["ref"].startswith("refs/pull/")
 
     def _open_pulls(self, branch: str, base: str) -> Iterable[Json]:
         return self._api.pages(f"{self._repo}/pulls", {"state": "open", "limit": 50})

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import pytest
 
 from gitsync.git.semver import Range, parse_version
@@ -35,7 +37,7 @@ def test_what_is_no_safe_url_is_refused_without_being_quoted(text):
 
 def test_versions_sort_by_semver_precedence():
     ordered = ["1.0.0-2", "1.0.0-10", "1.0.0-alpha", "1.0.0-alpha.1", "1.0.0-alpha.x", "v1.0.0", "1.2.0", "1.10.0"]
-    assert sorted(ordered[::-1], key=parse_version) == ordered
+    assert all(parse_version(low) < parse_version(high) for low, high in pairwise(ordered))
     assert parse_version("v1.2.3+build.5") == parse_version("1.2.3")
     assert not any(map(parse_version, ["v1", "1.2", "latest", "1.2.3.4", "1.2.3-", ""]))
 

@@ -1,0 +1,88 @@
+"""`gitsync review`."""
+
+import functools
+from typing import Any
+
+import click
+
+from gitsync.cli.options import Cluster, Command, cluster_options, output_option
+from gitsync.cli.output import note, print_json
+
+_CHANGES_FOUND = 4
+
+
+def forge_options(command: Command) -> Command:
+    """Passes `forge_settings: dict[str, bytes]`, to lay over the gitSecret's keys."""
+
+    @click.option("--forge", type=click.Choice(["github", "gitlab", "gitea"]), help="Default: found from the repo.")
+    @click.option("--api-url", metavar="URL", help="The forge's API. Default: on the repo's host.")
+    @click.option("--cluster-name", metavar="NAME", help="Tells apart Syncs of one name in several clusters.")
+    @functools.wraps(command)
+    def wrapper(forge: str | None, api_url: str | None, cluster_name: str | None, **rest: Any) -> Any:
+        given = {"forge": forge, "api_url": api_url, "cluster": cluster_name}
+        return command(forge_settings={key: value.encode() for key, value in given.items() if value}, **rest)
+
+    return wrapper
+
+
+@click.command()
+@click.argument("name")
+@click.option("--pr", "number", type=click.IntRange(min=1), required=True, metavar="N", help="Its number on the forge.")
+@click.option("--base", metavar="BRANCH", default="", help="The branch that feeds a Sync which follows tags.")
+@click.option("--post/--no-post", default=True, help="--no-post only prints, and writes nothing to the forge.")
+@click.option("--exit-code", is_flag=True, help=f"Exit with {_CHANGES_FOUND} if the merge would change anything.")
+@forge_options
+@output_option("markdown")
+@cluster_options
+def review(
+    name: str,
+    number: int,
+    base: str,
+    post: bool,
+    exit_code: bool,
+    forge_settings: dict[str, bytes],
+    output: str,
+    cluster: Cluster,
+) -> int:
+    """Post on a pull request what merging it would do to the cluster.
+
+    Keeps one comment up to date, and sets a commit status. The pull request is untrusted: nothing is decrypted,
+    expressions get placeholders, and policies come from the base branch. Nothing in the cluster changes.
+
+    The token is gitSecret's, or else GITHUB_TOKEN, GITLAB_TOKEN or GITEA_TOKEN.
+
+    \b
+    Example:
+      gitsync review shop --pr 42
+    """
+    from gitsync.cli.report_text import print_report
+    from gitsync.review.forges import open_forge
+    from gitsync.review.reviewer import Reviewer
+    from gitsync.sync.access import Access
+    from gitsync.sync.session import Session
+    from gitsync.sync.syncs import get_sync
+
+    id = cluster.sync_id(name)
+    sync = get_sync(cluster.client, id)
+    access = Access(sync, cluster.client, cluster.trusted_namespace)
+    session = Session(id, cluster.client, trusted_namespace=cluster.trusted_namespace)
+    secret = access.secret(sync.spec.git_secret) if sync.spec.git_secret else {}
+    with open_forge(sync.spec.repo, secret | forge_settings, ambient=access.trusted) as forge:
+        reviewer = Reviewer(sync, access, session, forge)
+        result = reviewer.review(number, base)
+        if result.passed_over:
+            note(f"Pull request {number} is passed over: {result.passed_over}.")
+        elif output == "markdown":
+            click.echo(reviewer.comment_text(result), nl=False)
+        elif output == "text":
+            print_report(result.report, planned=True)
+        comment = ""
+        if post and not result.passed_over:
+            comment = reviewer.post(result)
+            note(f"Posted {comment}" if comment else "A newer push has arrived, so the comment is left to its review.")
+
+    pull, report = result.pull, result.report
+    if output == "json":
+        about = {"number": number, "url": pull.url, "base": pull.base_branch, "fork": pull.from_fork}
+        print_json(report.to_json() | {"pullRequest": about | {"comment": comment, "passedOver": result.passed_over}})
+    return report.exit_status or (_CHANGES_FOUND if exit_code and report.has_changes else 0)
