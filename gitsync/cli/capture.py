@@ -8,6 +8,7 @@ import click
 
 from gitsync.cli.options import Cluster, cluster_options, output_option
 from gitsync.cli.output import print_json
+from gitsync.cli.review import forge_options
 from gitsync.model.errors import GitsyncError, UsageError
 from gitsync.model.ids import ObjectId, SyncId
 
@@ -22,9 +23,18 @@ if TYPE_CHECKING:
 @click.argument("object_name", metavar="[OBJECT]", required=False)
 @click.option("--dir", "folder", metavar="DIR", help="A checkout to write into. Default: the current work tree.")
 @click.option("--pr", is_flag=True, help="Push a branch, and open or update a pull request.")
+@forge_options
 @output_option()
 @cluster_options
-def capture(name: str, object_name: str | None, folder: str | None, pr: bool, output: str, cluster: Cluster) -> int:
+def capture(
+    name: str,
+    object_name: str | None,
+    folder: str | None,
+    pr: bool,
+    forge_settings: dict[str, bytes],
+    output: str,
+    cluster: Cluster,
+) -> int:
     """Write kept edits back into the files they came from.
 
     Only the edited lines change, and a secret value is written only into a SOPS file, encrypted. Each edit is
@@ -58,7 +68,7 @@ def capture(name: str, object_name: str | None, folder: str | None, pr: bool, ou
             from gitsync.review.forges import open_forge
 
             secret = access.secret(sync.spec.git_secret) if sync.spec.git_secret else {}
-            forge = stack.enter_context(open_forge(sync.spec.repo, secret, ambient=access.trusted))
+            forge = stack.enter_context(open_forge(sync.spec.repo, secret | forge_settings, ambient=access.trusted))
             revision = pull_request.base_of(access.remote(), sync.spec.ref)
         edits = session.kept_edits(sync)[1]
         if wanted:
