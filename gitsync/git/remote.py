@@ -22,10 +22,12 @@ from gitsync.model.revision import Revision
 _RECENT_COMMITS = 8
 _REMEMBERED_REFS = 256
 _FORGET_SECONDS = 2 * 3600
+_DOWN_SECONDS = 2
 
 
 class _Fetch(NamedTuple):
     began: float
+    ended: float
     error: GitsyncError | None
 
 
@@ -93,7 +95,8 @@ class Remote:
             try:
                 self._refs = self.mirror.refs()
             except Damaged:
-                self.fetch(self._last_fetch.began if self._last_fetch and self._last_fetch.error else None)
+                self._raise_if_down()
+                self.fetch()
         assert self._refs is not None
         return self._refs
 
@@ -124,19 +127,26 @@ class Remote:
         with suppress(GitsyncError):
             found = self._load(target)
             if not found:
+                self._raise_if_down()
                 self.fetch()
             return _revision(found or self._commit_of(target), target)
         return None
+
+    def _raise_if_down(self) -> None:
+        """A pass that has just waited out a hanging remote should not wait for it again."""
+        last = self._last_fetch
+        if last and last.error and time.monotonic() - last.ended < _DOWN_SECONDS:
+            raise GitsyncError(str(last.error), reason=last.error.reason)
 
     def _poll(self) -> _Fetch:
         began = time.monotonic()
         try:
             refs = self.mirror.fetch()
         except GitsyncError as error:
-            return _Fetch(began, error.with_traceback(None))
+            return _Fetch(began, time.monotonic(), error.with_traceback(None))
         if refs != self._refs:
             self._refs = refs
-        return _Fetch(began, None)
+        return _Fetch(began, time.monotonic(), None)
 
     def _commit_of(self, target: Target) -> Commit:
         commit = self._load(target)
@@ -150,7 +160,10 @@ class Remote:
         return commit
 
     def _load(self, target: Target) -> Commit | None:
-        return self._commits.get(target.id) or self.mirror.healing(lambda: self._read(target))
+        with suppress(Damaged):
+            return self._commits.get(target.id) or self._read(target)
+        self._raise_if_down()
+        return self.mirror.healing(lambda: self._read(target))
 
     def _read(self, target: Target) -> Commit | None:
         with self._reading:  # 200 Syncs that wake together list the new commit once
