@@ -91,7 +91,7 @@ def check(folder: str, rendering: "Rendering", output: str) -> int:
     source = from_folder(folder)
     try:
         desired = rendering.render(source)
-        errors, warnings = find_problems(desired, rendering.target_namespace)
+        errors, warnings = find_problems(desired, rendering.target_namespace, rendering.repository)
         checked, reason = len(desired.manifests), REASON if errors else ""
     except Refused as refusal:
         errors = [Problem(without_credentials(problem.message), problem.source) for problem in refusal.problems]

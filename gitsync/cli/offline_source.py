@@ -14,7 +14,7 @@ from gitsync.model.revision import Revision
 from gitsync.render.expander import Expander
 from gitsync.render.files import Files, join
 from gitsync.render.reader import Reader
-from gitsync.render.repository import RenderOptions
+from gitsync.render.repository import RenderOptions, Repository
 from gitsync.render.sops import NO_KEY
 
 
@@ -80,13 +80,15 @@ class Rendering:
         self.sync = SyncId(DEFAULT_NAMESPACE, name)
         self.target_namespace = target_namespace
         self.decrypts = decrypt is not False
+        self.repository: Repository | None = None  # of the last render
         self._insists = decrypt is True
         self._reader, self._expander = Reader(), Expander()
 
     def render(self, source: Source) -> Desired:
         options = RenderOptions(self.sync, source.path, self.target_namespace, decrypt=self.decrypts)
         try:
-            return self._expander.expand(self._reader.read(source.revision.tree, options), None)
+            self.repository = self._reader.read(source.revision.tree, options)
+            return self._expander.expand(self.repository, None)
         except Refused as refusal:
             locked = [problem for problem in refusal.problems if NO_KEY in problem.message]
             others = [_with_hint(problem, source) for problem in refusal.problems if problem not in locked]

@@ -23,6 +23,7 @@ from gitsync.model.jsondata import Json, dig
 from gitsync.model.marks import annotation
 from gitsync.model.outcome import Outcome
 from gitsync.model.sync_object import SYNC, SyncObject
+from gitsync.sync import crd
 from gitsync.sync.syncs import is_manual
 
 log = logging.getLogger(__name__)
@@ -136,6 +137,8 @@ class Controller:
                 return self._namespace
             if error.code != 404:
                 raise
+            crd.install(self._client)
+            log.info("installed the CRD %s", crd.CRD_ID.name)
         return ""
 
     def _syncs_listed(self, bodies: list[Json]) -> None:
@@ -252,7 +255,7 @@ class Controller:
                 self._assign_all()
             if not self._members.lease.valid() and time.monotonic() > self._next_join and not self._stopping:
                 self._next_join = time.monotonic() + _JOIN_SECONDS
-                self._members.lease.try_acquire()
+                self._members.join()
 
     def _complain(self, what: str, error: GitsyncError) -> None:
         if self._complaints.get(what) != error.reason:

@@ -9,6 +9,7 @@ import threading
 from contextlib import suppress
 
 from gitsync.kube.client import Client
+from gitsync.kube.errors import ApiError
 from gitsync.kube.lease import Lease, Sighting
 from gitsync.model.errors import GitsyncError
 from gitsync.model.ids import ObjectId, SyncId
@@ -22,6 +23,15 @@ class Members:
         self._lock = threading.Lock()
         self._others: dict[ObjectId, tuple[str, Sighting]] = {}  # with the resourceVersion
         self._alive = frozenset({self.lease.identity})
+
+    def join(self) -> None:
+        try:
+            self.lease.try_acquire()
+        except ApiError as error:
+            if error.code != 404:
+                raise
+            self._client.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self._namespace}})
+            self.lease.try_acquire()
 
     def seen(self, body: Json, deleted: bool) -> None:
         id = ObjectId.of(body)

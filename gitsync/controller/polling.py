@@ -4,10 +4,16 @@ import math
 import threading
 import time
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 from gitsync.git.remote import Remote
+from gitsync.kube.client import Client
+from gitsync.model.errors import GitsyncError
+from gitsync.model.ids import ObjectId
+from gitsync.model.jsondata import Json, dig
+from gitsync.model.sync_object import SyncObject
+from gitsync.sync.access import Access
 
 _SPREAD_SECONDS = 5.0
 
@@ -51,3 +57,75 @@ class Poller:
                 remote.fetch(max(since for since, _ in waiting))
             for _, done in waiting:
                 done()
+
+
+class Polls:
+    """One Sync's polls: wanted, then under way, then done. Each is known by the `since` of its fetch."""
+
+    def __init__(self, poller: Poller, client: Client, trusted_namespace: str, wake: Callable[[], None]) -> None:
+        self._poller, self._client, self._trusted_namespace, self._wake = poller, client, trusted_namespace, wake
+        self._lock = threading.Lock()
+        self._wanted: float | None = None
+        self._under_way: Remote | None = None
+        self._done: float | None = None
+        self._secret: tuple[ObjectId, Json] | None = None  # the gitSecret, kept so that a poll makes no request
+
+    def want(self, since: float) -> None:
+        with self._lock:
+            self._wanted = max(since, self._wanted or since)
+        self._wake()
+
+    def start(self, sync: SyncObject) -> None:
+        """If one is wanted. It waits for the one under way, unless that asks another remote."""
+        if self._wanted is None:
+            return
+        remote = self._remote(sync)
+        with self._lock:
+            if remote and remote is self._under_way:
+                return
+            since, self._wanted, self._under_way = self._wanted, None, remote
+
+        def done() -> None:
+            with self._lock:
+                if self._under_way is remote:
+                    self._under_way, self._done = None, since
+            self._wake()
+
+        if remote:
+            self._poller.poll(remote, since, done)
+        else:
+            done()
+
+    def take(self) -> float | None:
+        with self._lock:
+            done, self._done = self._done, None
+        return done
+
+    def notice(self, id: ObjectId, version: str | None) -> None:
+        secret = self._secret
+        if secret and secret[0] == id and dig(secret[1], "metadata", "resourceVersion") != version:
+            self._secret = None
+
+    def relisted(self, type: tuple[str, str], namespace: str | None, versions: Mapping[ObjectId, str]) -> None:
+        secret = self._secret
+        if secret and secret[0].type == type and namespace in (None, secret[0].namespace):
+            self.notice(secret[0], versions.get(secret[0]))
+
+    def forget_secret(self) -> None:
+        self._secret = None
+
+    def _remote(self, sync: SyncObject) -> Remote | None:
+        try:
+            return (
+                None if sync.spec.suspend else Access(sync, self._client, self._trusted_namespace, self._read).remote()
+            )
+        except GitsyncError:
+            return None  # the pass meets the same error, and reports it
+
+    def _read(self, id: ObjectId) -> Json | None:
+        secret = self._secret
+        if secret and secret[0] == id:
+            return secret[1]
+        body = self._client.get(id)
+        self._secret = (id, body) if body else None
+        return body

@@ -14,19 +14,18 @@ from gitsync.controller.feeds import Feeds, Subscriber, Type
 from gitsync.controller.gate import Gate
 from gitsync.controller.logs import PassLog
 from gitsync.controller.mailbox import Ticket
-from gitsync.controller.polling import Poller
+from gitsync.controller.polling import Poller, Polls
 from gitsync.controller.schedule import Cause, Schedule
-from gitsync.git.remote import Remote
 from gitsync.kube.client import Client
 from gitsync.kube.lease import Lease
 from gitsync.model.errors import GitsyncError
-from gitsync.model.ids import SECRET, ObjectId, SyncId
+from gitsync.model.ids import ObjectId, SyncId
 from gitsync.model.jsondata import Json, dig
 from gitsync.model.outcome import Outcome, Request
 from gitsync.model.sync_object import SyncObject
 from gitsync.model.times import parse_duration
-from gitsync.sync.access import Access
 from gitsync.sync.session import Session
+from gitsync.sync.syncs import find_sync
 
 log = logging.getLogger(__name__)
 
@@ -65,10 +64,8 @@ class Worker:
         self._sync = sync
         self._lease_freed = False
         self._noticed = False
-        self._poll_wanted: float | None = now  # each is the `since` of a fetch
-        self._poll_done: float | None = None
-        self._polling = False
-        self._remote: Remote | None = None  # kept, because opening it reads the gitSecret
+        self._polls = Polls(shared.poller, shared.client, shared.trusted_namespace, self._wake.set)
+        self._polls.want(now)
 
     def start(self) -> None:
         self._thread.start()
@@ -90,13 +87,12 @@ class Worker:
                 return
             self._sync = sync
             if sync.generation != before.generation:
-                self._remote, self._poll_wanted = None, now
+                self._polls.forget_secret()
+                self._polls.want(now)
         self._wake.set()
 
     def poll(self, since: float) -> None:
-        with self._lock:
-            self._poll_wanted = max(since, self._poll_wanted or since)
-        self._wake.set()
+        self._polls.want(since)
 
     def lease_seen(self, body: Json | None) -> None:
         if body and dig(body, "spec", "holderIdentity") == self.lease.identity:
@@ -115,6 +111,7 @@ class Worker:
             try:
                 freed, self._lease_freed = self._lease_freed, False
                 if (freed or self.lease.looks_free) and self.lease.try_acquire():
+                    self._read_sync()
                     self._serve()
                 else:
                     self._desk.answer(self._sync)
@@ -131,6 +128,14 @@ class Worker:
         finally:
             self.lease.release()
 
+    def _read_sync(self) -> None:
+        """The watch may not have told yet that it is deleted, and a pass would bring its objects back."""
+        sync = find_sync(self._shared.client, self.id)
+        if sync and sync.body["metadata"]["uid"] == self.uid:
+            self.update(sync, time.monotonic())
+        else:
+            self._stopping = True
+
     def _serve(self) -> None:
         """For as long as the Lease holds. What a Session knows is worth nothing once another may have written."""
         shared = self._shared
@@ -140,16 +145,12 @@ class Worker:
         )
 
         def notice(id: ObjectId, version: str, deleted: bool) -> None:
-            if id.name == dig(self._sync.body, "spec", "gitSecret") and id == (*SECRET, self.id.namespace, id.name):
-                self._remote = None
+            self._polls.notice(id, version)
             self._note(session.notice(id, version, deleted))
 
         def relisted(type: Type, namespace: str | None, versions: Mapping[ObjectId, str]) -> None:
-            if type == SECRET and session.relisted(type, namespace, versions):
-                self._remote = None
-                self._note(True)
-            elif type != SECRET:
-                self._note(session.relisted(type, namespace, versions))
+            self._polls.relisted(type, namespace, versions)
+            self._note(session.relisted(type, namespace, versions))
 
         subscriber = Subscriber(notice, relisted)
         try:
@@ -181,8 +182,8 @@ class Worker:
                 tick = self._next_tick()
             if now >= schedule.retry and schedule.retry_fetches:
                 self.poll(now)
-                schedule.retry, self._remote = math.inf, None
-            self._start_poll()
+                schedule.retry = math.inf
+            self._polls.start(self._sync)
             if ticket := self._desk.next_ticket(self._sync):
                 if taken := self._desk.take(self._sync, ticket):
                     self.update(taken, now)
@@ -193,8 +194,7 @@ class Worker:
                 self._wake.wait(min(tick, schedule.next, self._desk.next, now + _IDLE_SECONDS) - now)
 
     def _due(self, session: Session, schedule: Schedule, now: float) -> tuple[Cause, float | None] | None:
-        with self._lock:
-            fetched, self._poll_done = self._poll_done, None
+        fetched = self._polls.take()
         noticed, self._noticed = self._noticed, False
         if now >= schedule.repeat:
             noticed, schedule.repeat = True, math.inf
@@ -218,6 +218,8 @@ class Worker:
         shared = self._shared
         # A command must see an edit that was made just before it, which the watch may not have brought yet.
         watched = not ticket and ((cause == "event" and fetch is None) or shared.feeds.healthy(subscriber))
+        if not watched:
+            self._polls.forget_secret()
         with nullcontext() if cause in ("event", "request") else shared.gate.place():
             if self._stopping and not ticket:
                 return
@@ -226,36 +228,14 @@ class Worker:
         self._desk.record(outcome, sync.generation, ticket)
         if not self.lease.valid():
             return
-        if ticket and ticket.request and ticket.request.command == "delete" and outcome.report.phase in _DELETED:
-            self._stopping = True
         self.update(outcome.sync, time.monotonic())
+        if ticket and ticket.request and ticket.request.command == "delete":
+            self._read_sync()
         shared.feeds.subscribe(subscriber, session.interests())
         schedule.after(outcome, cause, stale=session.stale, now=time.monotonic())
         shared.on_outcome(outcome)
         self._log.record(outcome, cause)
         memory.after_pass(outcome.seconds)
-
-    def _start_poll(self) -> None:
-        with self._lock:
-            if self._polling or self._poll_wanted is None:
-                return
-            since, self._poll_wanted, self._polling = self._poll_wanted, None, True
-            sync, remote = self._sync, self._remote
-
-        def done() -> None:
-            with self._lock:
-                self._polling, self._poll_done = False, since
-            self._wake.set()
-
-        try:
-            if not sync.spec.suspend:
-                access = Access(sync, self._shared.client, self._shared.trusted_namespace)
-                self._remote = remote = remote or access.remote()
-                self._shared.poller.poll(remote, since, done)
-                return
-        except GitsyncError:
-            pass  # the pass meets the same error, and reports it
-        done()
 
     def _next_tick(self) -> float:
         try:
@@ -264,9 +244,6 @@ class Worker:
             return math.inf  # only a new spec can help
         interval = max(parse_duration(spec.interval), _SHORTEST_INTERVAL)
         return self._shared.poller.next_tick(spec.repo, interval, time.monotonic())
-
-
-_DELETED = ("Synced",)
 
 
 def _version(sync: SyncObject) -> int:

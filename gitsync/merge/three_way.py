@@ -26,6 +26,7 @@ _OUR_LABELS = (marks.SYNC_NAMESPACE, marks.SYNC_NAME, marks.WRITE_ID)
 class Merged:
     situation: Situation
     base: Json | None
+    git: Json
     live: Json
     findings: list[Finding]
     body: Json  # to apply; without gitsync's own marks
@@ -82,7 +83,7 @@ def merge(situation: Situation, base: Json | None, git: Json, live: Json) -> Mer
     metadata = {key: value for key, value in git["metadata"].items() if key not in _MERGED_METADATA}
     body = {**sent, "apiVersion": git["apiVersion"], "kind": git["kind"], "metadata": metadata | sent["metadata"]}
     writes = walk.writes + _outdated_defaults(walk.writes, git)
-    return Merged(situation, base, live, walk.findings, clone(body), writes, walk.carried, owners)
+    return Merged(situation, base, git, live, walk.findings, clone(body), writes, walk.carried, owners)
 
 
 def written(live: Json, writes: list[tuple[FieldPath, object]]) -> Json:

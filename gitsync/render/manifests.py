@@ -81,6 +81,9 @@ def build_manifest(
     """
     placeholders = tuple(placeholders)
     faults = list(_outline_faults(body, evaluated, placeholders))
+    if faults and origin == "file" and not (isinstance(body, dict) and "metadata" in body):
+        causes = ", and ".join(f"{format_path(path)} {cause}".lstrip() for path, cause in faults)
+        faults = [((), f"{causes}; if the file holds no manifests, name it in .gitsyncignore")]
     if not faults:
         id = ObjectId.of(body)
         converted = evaluated and id.type == SECRET

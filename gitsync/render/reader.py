@@ -153,7 +153,7 @@ class _Read:
                 yield name
 
     def _overlays(self, folders: list[str], root: str, scanned: dict[str, None]) -> list[Harvest]:
-        """Also takes the files that an overlay uses out of `scanned`."""
+        """Also takes the resources and patches that an overlay uses out of `scanned`."""
         from gitsync.render.kustomize.build import build
         from gitsync.render.kustomize.overlay import Overlay
 
@@ -164,7 +164,7 @@ class _Read:
             )
         bases = {base for overlay in self.used.overlays.values() for base in overlay.bases}
         for folder, overlay in self.used.overlays.items():
-            for path in overlay.inputs:
+            for path in (*overlay.rewritten, *(path for path, role in overlay.inputs.items() if role == "objects")):
                 scanned.pop(path, None)
             if overlay.problems:
                 self._own.problems += overlay.problems
@@ -177,7 +177,8 @@ class _Read:
                 self.used.built[overlay] = built
             else:
                 self.used.built[overlay] = Harvest()
-                self._slow.append(partial(build, overlay, self._files, self.used.built[overlay]))
+                earlier = self._known.built.get(self._known.overlays.get(folder, overlay))
+                self._slow.append(partial(build, overlay, self._files, self.used.built[overlay], earlier))
         return list(self.used.built.values())
 
     def _plain(self, paths: list[str]) -> list[Harvest]:

@@ -70,29 +70,38 @@ class Builder:
         self.alias_bytes = alias_bytes  # copied by aliases so far in this file
         self._next = next_event
         self._nodes = 0
-        self._anchors: dict[str, tuple[Any, int] | None] = {}  # value and node count; None while it is being built
+        self._deepest = 0  # the level of the deepest map or list since the innermost open anchor
+        self._anchors: dict[str, tuple[Any, int, int] | None] = {}  # value, nodes and levels; None while it is open
 
     def value(self, event: Any, depth: int = 1) -> Any:
         kind = type(event)
         if kind is AliasEvent:
             return self._alias(event, depth)
-        before = self._nodes
+        before, deepest = self._nodes, self._deepest
         self._count(1, event)
         if event.anchor:
             self._anchors[event.anchor] = None
+            self._deepest = depth - 1
+        if kind is not ScalarEvent and depth > self._deepest:
+            self._reach(depth, event)
         if kind is ScalarEvent:
             value = _scalar(event)
-        elif depth > limits.DEPTH:
-            raise Mistake(TOO_DEEP, event.start_mark.line)
         elif kind is MappingStartEvent:
             value = self._mapping(depth)
         else:
             value = []
             while type(item := self._next()) is not SequenceEndEvent:
                 value.append(self.value(item, depth + 1))
-        if event.anchor and self._anchors[event.anchor] is None:
-            self._anchors[event.anchor] = value, self._nodes - before
+        if event.anchor:
+            if self._anchors[event.anchor] is None:
+                self._anchors[event.anchor] = value, self._nodes - before, self._deepest - depth + 1
+            self._deepest = max(self._deepest, deepest)
         return value
+
+    def _reach(self, depth: int, event: Any) -> None:
+        self._deepest = max(self._deepest, depth)
+        if depth > limits.DEPTH:
+            raise Mistake(TOO_DEEP, event.start_mark.line)
 
     def _count(self, nodes: int, event: Any) -> None:
         self._nodes += nodes
@@ -172,31 +181,18 @@ class Builder:
         anchored = self._anchors[event.anchor]
         if anchored is None:
             raise Mistake("an alias stands inside its own anchor", line)
-        value, nodes = anchored
+        value, nodes, levels = anchored
+        self._reach(depth - 1 + levels, event)
         self._count(nodes, event)
         raw = orjson.dumps(value)
         self.alias_bytes += len(raw)
         if self.alias_bytes > limits.FILE_BYTES:
             raise Mistake(f"its aliases expand to more than the limit of {limits.FILE_BYTES >> 20} MiB", line)
-        if depth - 1 + extent(value)[0] > limits.DEPTH:
-            raise Mistake(TOO_DEEP, line)
         return orjson.loads(raw)
 
 
 def repeated_key(key: str) -> str:
     return f"the key {key!r} is repeated; its last value counts, as in kubectl"
-
-
-def extent(value: Any) -> tuple[int, int]:
-    """How many levels of maps and lists a value has, and how many nodes."""
-    levels, nodes = 0, 1
-    level = [value] if isinstance(value, dict | list) else []
-    while level:
-        levels += 1
-        nodes += sum(len(part) * (2 if type(part) is dict else 1) for part in level)
-        children = (child for part in level for child in (part.values() if type(part) is dict else part))
-        level = [child for child in children if type(child) is dict or type(child) is list]
-    return levels, nodes
 
 
 def _scalar(event: Any) -> Any:

@@ -22,7 +22,6 @@ from gitsync.render.yaml_events import (
     Lines,
     Mistake,
     events_of,
-    extent,
     lines_below,
     repeated_key,
     roots,
@@ -214,8 +213,20 @@ def _not_json(_: str) -> None:
     raise json.JSONDecodeError("infinity and not-a-number have no form in it", "", 0)
 
 
+def _extent(value: Any) -> tuple[int, int]:
+    """How many levels of maps and lists a value has, and how many nodes."""
+    levels, nodes = 0, 1
+    level = [value] if isinstance(value, dict | list) else []
+    while level:
+        levels += 1
+        nodes += sum(len(part) * (2 if type(part) is dict else 1) for part in level)
+        children = (child for part in level for child in (part.values() if type(part) is dict else part))
+        level = [child for child in children if type(child) is dict or type(child) is list]
+    return levels, nodes
+
+
 def _check_json(value: Any, line: int) -> None:
-    levels, nodes = extent(value)
+    levels, nodes = _extent(value)
     if levels > limits.DEPTH:
         raise Mistake(TOO_DEEP, line)
     if nodes > limits.DOCUMENT_NODES:
@@ -240,7 +251,7 @@ def _explain(error: YAMLError, text: str) -> Mistake:
     lines = text.split("\n")
     # An unclosed quote or bracket, or a key with no colon, is noticed only further down.
     late = opened and ("simple key" in context or "quoted" in context or mark.line >= len(lines) - 1)
-    line = min(opened.line if opened and late else mark.line, len(lines) - 1)
+    line = min(opened.line if opened and late else mark.line, text.rstrip().count("\n"))
     if re.match(r"[ -]*\t", lines[line]):
         return Mistake("not valid YAML: a tab is used for indentation; use spaces", line)
     if re.match(r"\s*[\u00a0\u3000]", lines[line]):

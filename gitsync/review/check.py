@@ -1,30 +1,38 @@
 """What can be found wrong in a rendered revision with no cluster."""
 
+import re
 from collections.abc import Iterator
 from difflib import get_close_matches
 from typing import Any
 
 from gitsync.model.desired import Desired, Manifest
 from gitsync.model.errors import Problem
-from gitsync.model.fields import FieldPath, format_path, may_overlap
+from gitsync.model.fields import FieldPath, format_path, get, may_overlap
 from gitsync.model.ids import ObjectId
 from gitsync.model.jsondata import dig
 from gitsync.render.checks import Checker
+from gitsync.render.expressions.syntax import OPEN, split
 from gitsync.render.identities import identity
-from gitsync.render.manifests import not_text
+from gitsync.render.manifests import not_text, paths_of
+from gitsync.render.repository import Repository
 
 _KEY_REFERENCES = {"secretKeyRef": "Secret", "configMapKeyRef": "ConfigMap"}
 _VOLUMES = {"secret": "Secret", "configMap": "ConfigMap"}
+_FUNCTIONS = {"secret": "Secret", "configmap": "ConfigMap"}
+_CALL = re.compile(r"""\b(secret|configmap)\(\s*["'](?:([\w.-]+)/)?([\w.-]+)["']\s*,\s*["']([\w.-]+)["']\s*\)""")
 _TOKEN = "kubernetes.io/service-account-token"
 
 _Reference = tuple[FieldPath, str, Any, Any]  # where it stands, and the kind, name and key that it names
 
 
-def check(desired: Desired, target_namespace: str = "default") -> tuple[list[Problem], list[Problem]]:
-    """Errors and warnings, the render's own warnings included."""
+def check(
+    desired: Desired, target_namespace: str = "default", repository: Repository | None = None
+) -> tuple[list[Problem], list[Problem]]:
+    """Errors and warnings, the render's own included. With its `repository`, keys in expressions are checked too."""
     denied, warned = Checker().judge(desired, target_namespace)
     configs = {identity(m, target_namespace): m for m in desired.manifests if m.declared.is_config}
-    errors = [Problem(f"{waiting.id} would be held: {waiting.reason}", waiting.source) for waiting in desired.waiting]
+    warned += [Problem(f"{waiting.id} would be held: {waiting.reason}", waiting.source) for waiting in desired.waiting]
+    errors = list(_missing_in_expressions(repository, configs)) if repository else []
     for id, manifest in configs.items():
         if id.kind == "ConfigMap":
             errors += _values_that_are_not_text(id, manifest)
@@ -46,11 +54,29 @@ def _missing_keys(id: ObjectId, manifest: Manifest, configs: dict[ObjectId, Mani
         unknown = any(may_overlap(path, other) for other in (*manifest.secret, *manifest.placeholders))
         if unknown or not isinstance(name, str) or not isinstance(key, str):
             continue
-        target = ObjectId("", kind, id.namespace, name)
-        if target in configs and (keys := _final_keys(configs[target])) and key not in keys:
-            close = get_close_matches(key, keys, n=1) or [other for other in keys if other.lower() == key.lower()]
-            lack = f"{id} uses the key {key} of {target} ({configs[target].source}), which has no such key"
-            yield Problem(lack + (f"; did you mean {close[0]}?" if close else ""), manifest.source)
+        yield from _lack(str(id), manifest.source, ObjectId("", kind, id.namespace, name), key, configs)
+
+
+def _missing_in_expressions(repository: Repository, configs: dict[ObjectId, Manifest]) -> Iterator[Problem]:
+    """Calls that are spelt out and have no default. With no cluster they give placeholders, whatever git holds."""
+    readers = [(template.body, template.source, template.secret) for template in repository.templates]
+    readers += [(unit.chart.to_json(), unit.source, unit.secret) for unit in repository.charts]
+    for body, source, secret in readers:
+        own_namespace = dig(body, "metadata", "namespace") or repository.options.target_namespace
+        for path in paths_of(body, lambda text: OPEN in text):
+            parts = () if path in secret else split(get(body, path))
+            # A call in a branch may never be made.
+            for expression in (part.text for part in parts if not isinstance(part, str) and "?" not in part.text):
+                for function, namespace, name, key in _CALL.findall(expression):
+                    target = ObjectId("", _FUNCTIONS[function], namespace or own_namespace, name)
+                    yield from _lack(format_path(path), source, target, key, configs)
+
+
+def _lack(user: str, source: str, target: ObjectId, key: str, configs: dict[ObjectId, Manifest]) -> Iterator[Problem]:
+    if target in configs and (keys := _final_keys(configs[target])) and key not in keys:
+        close = get_close_matches(key, keys, n=1) or [other for other in keys if other.lower() == key.lower()]
+        lack = f"{user} uses the key {key} of {target} ({configs[target].source}), which has no such key"
+        yield Problem(lack + (f"; did you mean {close[0]}?" if close else ""), source)
 
 
 def _final_keys(config: Manifest) -> list[str]:

@@ -28,3 +28,16 @@ def widget_crd(namespace: str, spec: Json = ANYTHING, version: str = "v1") -> Js
 def widget(namespace: str, name: str, **spec: object) -> Json:
     metadata = {"namespace": namespace, "name": name}
     return {"apiVersion": f"{namespace}.example.com/v1", "kind": "Widget", "metadata": metadata, "spec": spec}
+
+
+def deployment(namespace: str, name: str, *, image: str = "app:1", replicas: int = 0, config: str = "") -> Json:
+    """It takes its environment from the ConfigMap `config`."""
+    container = {"name": "app", "image": image, **({"envFrom": [{"configMapRef": {"name": config}}]} if config else {})}
+    template = {"metadata": {"labels": {"app": name}}, "spec": {"containers": [container]}}
+    spec = {"replicas": replicas, "selector": {"matchLabels": {"app": name}}, "template": template}
+    return {
+        "apiVersion": "apps/v1",
+        "kind": "Deployment",
+        "metadata": {"namespace": namespace, "name": name},
+        "spec": spec,
+    }

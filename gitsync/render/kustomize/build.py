@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+from gitsync.model.desired import Manifest
 from gitsync.model.errors import GitsyncError, Problem, Refused
 from gitsync.model.fields import FieldPath
 from gitsync.model.jsondata import Json, dig, dumps, loads, same
@@ -34,8 +35,8 @@ class _Built:
     file: str  # that it came from, or whose generator made it; empty if remote
 
 
-def build(overlay: Overlay, files: Files, harvest: Harvest) -> None:
-    """Fills `harvest`, with problems if need be."""
+def build(overlay: Overlay, files: Files, harvest: Harvest, earlier: Harvest | None) -> None:
+    """Fills `harvest`, with problems if need be. Objects that come out as in the `earlier` build stay the same."""
     try:
         inputs = Inputs(overlay, files)
         harvest.warnings += inputs.warnings
@@ -45,9 +46,16 @@ def build(overlay: Overlay, files: Files, harvest: Harvest) -> None:
             document.encrypted = bool(secret)
             document.placeholders = () if files.options.decrypt else secret
             harvest.add(document, "kustomize", files.options.target_namespace)
+        if earlier:
+            known = {_content(manifest): manifest for manifest in earlier.manifests}
+            harvest.manifests = [known.get(_content(manifest), manifest) for manifest in harvest.manifests]
     except GitsyncError as error:
         harvest.fail(error, overlay.file)
         harvest.lasting &= isinstance(error, Refused) and not overlay.remote_hosts
+
+
+def _content(manifest: Manifest) -> tuple[object, ...]:
+    return manifest.raw, manifest.source, manifest.secret
 
 
 def _objects(overlay: Overlay, inputs: Inputs, files: Files) -> Iterator[tuple[_Built, tuple[FieldPath, ...]]]:

@@ -56,7 +56,7 @@ class Inputs:
                 self._clear[path] = sealed.decrypted(self._options)
         elif holds_objects:
             self.documents[path] = read_documents(data, path)
-            self.warnings += [warning for document in self.documents[path] for warning in document.warnings]
+            _require_names(self.documents[path])
             self._plain[path] = quote_dates(decode(data, path).replace("\n\ufeff", "\n")).encode()
         elif CIPHERTEXT.encode() in data:
             raise GitsyncError("it holds SOPS ciphertext, but no `sops` block to decrypt it with; encrypt it anew")
@@ -90,6 +90,14 @@ class Inputs:
         for values in self._overlay.rewritten.values():
             for value in values:
                 yield from _secrets_in(value)
+
+
+def _require_names(documents: list[Document]) -> None:
+    """The commonest mistake, for which kustomize names no line."""
+    for document in documents:
+        for body, path in objects_in(document.value):
+            if dig(body, "apiVersion") and dig(body, "kind") and not dig(body, "metadata", "name"):
+                raise GitsyncError("metadata.name is missing", source=document.locate(path))
 
 
 def _secrets_in(value: Any) -> Iterator[str]:

@@ -158,8 +158,11 @@ class _Walk:
         return _relative(real, folder)
 
     def _input(self, text: str, use: str, folder: str, secret: bool) -> str:
-        if use == "inline" or (use == "patch" and _is_inline(text)):
+        if use == "inline":
             return quote_dates(text)
+        if use == "patch" and _is_inline(text):
+            # kustomize tries as a path what it cannot parse. With a line end, that names no file and no URL.
+            return quote_dates(text).removesuffix("\n") + "\n"
         key = ""
         if use == "keyed":
             key, _, text = text.partition("=") if "=" in text else (posixpath.basename(text), "", text)
@@ -230,7 +233,8 @@ class _Walk:
             parts = urlsplit(url if "://" in url else "ssh://" + url.replace(":", "/", 1))
         except ValueError:
             raise GitsyncError(f"{shown} is not a valid URL") from None
-        if parts.scheme not in ("https", "http", "ssh") or not parts.hostname or re.search(r"[\s\\]", text):
+        # kustomize also tries a URL as a path, where /.. would lead out of the repository.
+        if parts.scheme not in ("https", "http", "ssh") or not parts.hostname or re.search(r"[\s\\]|/\.\.", text):
             raise GitsyncError(f"{shown} leaves the repository; a remote base needs an https or ssh URL")
         if not options.trusted:
             raise GitsyncError(f"only a Sync in the trusted namespace may use the remote base {shown}; copy it in")

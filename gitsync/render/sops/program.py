@@ -23,6 +23,7 @@ _OWN_VARIABLES = re.compile(
 _AGE_KEY = re.compile(r"\bAGE-SECRET-KEY-(?:PQ-)?1[A-Z0-9]+")
 _RECIPIENT = re.compile(r"\bage1[a-z0-9]{58}\b")
 _SETTINGS = re.compile(r"lastmodified|mac|version|shamir_threshold|mac_only_encrypted|(un)?encrypted_[a-z_]+")
+_FLAT_ENTRY = re.compile("__list_|__map_")  # how dotenv and INI files spell what is nested in the `sops` block
 _FLAT_AGE_ENTRY = re.compile(r"(sops_)?(key_groups__list_\d+__map_)?age__list_\d+__map_(enc|recipient) *=")
 _YAML_BLOCK = re.compile(r"^sops:.*\n(?:[ \t].*\n?|\n)*", re.MULTILINE)
 
@@ -89,7 +90,7 @@ def _with_age_alone(sealed: Sealed) -> str:
     """
     if not sealed.parsed:
         lines = sealed.text.split("\n")
-        return "\n".join(line for line in lines if "__list_" not in line or _FLAT_AGE_ENTRY.match(line))
+        return "\n".join(line for line in lines if not _FLAT_ENTRY.search(line) or _FLAT_AGE_ENTRY.match(line))
     block = _age_block(sealed.parsed[0].value["sops"])
     if not any(group.get("age") for group in (block, *block.get("key_groups", ()))):
         raise _refusal(sealed, "it is not encrypted with age, which alone a Sync outside the trusted namespace may use")

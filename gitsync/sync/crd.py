@@ -1,0 +1,104 @@
+"""The Sync CRD, made from the models of its spec and status."""
+
+import time
+from typing import Any
+
+from gitsync.kube.client import Client
+from gitsync.kube.errors import UnknownKind
+from gitsync.model.ids import CRD, ObjectId
+from gitsync.model.jsondata import Json
+from gitsync.model.schema import Format
+from gitsync.model.spec import SyncSpec
+from gitsync.model.status import SyncStatus
+from gitsync.model.sync_object import SYNC
+
+CRD_ID = ObjectId(*CRD, "", "syncs.gitsync.dev")
+
+_SERVED_WITHIN = 30.0
+_READY = '.status.conditions[?(@.type=="Ready")]'
+_COLUMNS = (
+    ("Phase", "string", ".status.phase"),
+    ("Ready", "string", f"{_READY}.status"),
+    ("Version", "string", ".status.applied.version"),
+    ("Edited", "integer", ".status.counts.edited"),
+    ("Age", "date", ".metadata.creationTimestamp"),
+    ("Message", "string", f"{_READY}.message"),
+)
+
+
+def definition() -> Json:
+    columns: list[Json] = [{"name": name, "type": kind, "jsonPath": path} for name, kind, path in _COLUMNS]
+    columns += [
+        {"name": name, "type": "string", "jsonPath": path, "priority": 1}
+        for name, path in (("Commit", ".status.applied.commit"), ("Ref", ".spec.ref"))
+    ]
+    schema = {
+        "type": "object",
+        "description": "A git repository that gitsync keeps merged into this cluster.",
+        "required": ["spec"],
+        "properties": {
+            "metadata": {
+                "type": "object",
+                "properties": {"name": {"type": "string", "maxLength": 63, "pattern": "^[a-z0-9-]+$"}},
+            },
+            "spec": _schema_of(SyncSpec),
+            "status": _schema_of(SyncStatus),
+        },
+    }
+    version = {
+        "name": "v1",
+        "served": True,
+        "storage": True,
+        "subresources": {"status": {}},
+        "additionalPrinterColumns": columns,
+        "schema": {"openAPIV3Schema": schema},
+    }
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": CRD_ID.kind,
+        "metadata": {"name": CRD_ID.name},
+        "spec": {
+            "group": SYNC[0],
+            "scope": "Namespaced",
+            "names": {"kind": SYNC[1], "plural": "syncs", "singular": "sync"},
+            "versions": [version],
+        },
+    }
+
+
+def install(client: Client) -> None:
+    client.apply(definition())
+    await_kind(client, *SYNC)
+
+
+def await_kind(client: Client, group: str, kind: str, version: str = "") -> None:
+    """Until the server serves a kind whose CRD it has just been given."""
+    deadline = time.monotonic() + _SERVED_WITHIN
+    while True:
+        try:
+            client.discovery.require(group, kind, version, max_age=0)
+            return
+        except UnknownKind:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.05)
+
+
+def _schema_of(model: type[Format]) -> Json:
+    schema = model.model_json_schema()
+    result: Json = _structural(schema, schema.get("$defs", {}))
+    return result
+
+
+def _structural(node: Any, definitions: Json) -> Any:
+    """Kubernetes takes no references and no unions. Defaults stay out, so that a later release may change them."""
+    node = {**next((option for option in node.get("anyOf", ()) if option.get("type") != "null"), {}), **node}
+    if "$ref" in node:
+        node = {**definitions[node["$ref"].rpartition("/")[2]], **node}
+    result = {key: node[key] for key in ("type", "description", "enum", "pattern", "minLength", "required") if key in node}
+    if "properties" in node:
+        result["properties"] = {name: _structural(field, definitions) for name, field in node["properties"].items()}
+    for key in ("items", "additionalProperties"):
+        if isinstance(node.get(key), dict):
+            result[key] = _structural(node[key], definitions)
+    return result

@@ -1,0 +1,1 @@
+"""What a Sync remembers, in Secrets beside it."""

@@ -1,0 +1,63 @@
+"""Generated passwords. They are saved before their first use, and outlive the Sync."""
+
+import secrets
+import string
+from collections.abc import Callable
+
+from gitsync.model.jsondata import Json
+
+_ALPHABET = string.ascii_letters + string.digits
+
+
+class Passwords:
+    def __init__(self) -> None:
+        self._values: dict[str, str] = {}
+        self._new: set[str] = set()  # not yet applied everywhere, so they must not overwrite a key that exists
+        self.unsaved = False
+
+    @property
+    def ids(self) -> list[str]:
+        return sorted(self._values)
+
+    @property
+    def new_values(self) -> list[str]:
+        return [self._values[id] for id in self._new]
+
+    def get(self, id: str, length: int, existing: Callable[[], str | None]) -> str:
+        """`existing` gives a value to adopt. It is asked for as long as the password is not in use."""
+        if id in self._values and id not in self._new:
+            return self._values[id]
+        if adopted := existing():
+            self._set(id, adopted)
+        elif id not in self._values:
+            self._set(id, _generated(length))
+            self._new.add(id)
+        return self._values[id]
+
+    def rotate(self, id: str, length: int) -> None:
+        self._set(id, _generated(length))
+
+    def mark_in_use(self) -> None:
+        self.unsaved |= bool(self._new)
+        self._new.clear()
+
+    def load(self, document: Json | None) -> bool:
+        """False if it is damaged, and nothing in memory can stand in for it."""
+        values = (document or {}).get("passwords")
+        if document is None or not isinstance(values, dict):
+            self.unsaved = bool(self._values)
+            return self.unsaved
+        self._values, self._new, self.unsaved = values, set(document.get("new", ())) & values.keys(), False
+        return True
+
+    def to_json(self) -> Json:
+        return {"passwords": self._values, "new": sorted(self._new)}
+
+    def _set(self, id: str, value: str) -> None:
+        self._values[id] = value
+        self._new.discard(id)
+        self.unsaved = True
+
+
+def _generated(length: int) -> str:
+    return "".join(secrets.choice(_ALPHABET) for _ in range(length))

@@ -1,0 +1,87 @@
+"""What is remembered of each object, and of the Sync as a whole. Field names here are part of the stored format."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Self
+
+from gitsync.merge.findings import Known
+from gitsync.model import marks
+from gitsync.model.jsondata import Json
+from gitsync.model.report import Entry
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    base: bytes = b""  # what git said when last applied; empty if it never was
+    write_id: str = ""  # the label that gitsync's last write put on the object
+    source: str = ""
+    origin: str = "file"
+    known: Mapping[str, Known] = field(default_factory=dict)  # edits, by field
+    inherited: tuple[str, ...] = ()  # others' fields at adoption
+    secret: tuple[str, ...] = ()  # fields that are never shown
+    frozen: tuple[str, ...] = ()  # a chart's random fields
+    chart: str = ""  # digest of the chart and values that it was rendered from
+    inputs: Mapping[str, str] = field(default_factory=dict)  # a workload's config, by keyed digest
+    salt: str = ""  # the key of those digests
+    reaction: str = ""  # the last firing that restarted it
+    finished: str = ""  # "succeeded" or "failed", for a Job or a hook
+    keep: str = ""  # the mark by which git last said "do not apply, do not prune"
+    dropped: bool = False  # git no longer has it
+    released: bool = False  # and a person let it go
+    replacement: bytes = b""  # in an intent: the object to create, edits included, once the old one is deleted
+    intent: "Record | None" = None  # what this record becomes if the write under way lands
+    entry: Entry | None = None  # what the report says of it, unless that is nothing special
+
+    def recovered(self, live: Json | None) -> "Record":
+        """The intent, if the object's label shows that its write landed."""
+        if self.intent and marks.label(live, marks.WRITE_ID) == self.intent.write_id:
+            return replace(self.intent, replacement=b"")
+        return self
+
+    def to_json(self) -> Json:
+        data = {name: value for name in _RECORD_FIELDS if (value := getattr(self, name))}
+        for name in ("base", "replacement"):
+            if name in data:
+                data[name] = data[name].decode()
+        for name in ("intent", "entry"):
+            if name in data:
+                data[name] = data[name].to_json()
+        if self.known:
+            data["known"] = {path: list(known) for path, known in self.known.items()}
+        return data
+
+    @classmethod
+    def from_json(cls, data: Json) -> Self:
+        return cls(**{name: _READERS[name](value) if name in _READERS else value for name, value in data.items()})
+
+
+_RECORD_FIELDS = tuple(each.name for each in fields(Record))
+_READERS: dict[str, Any] = {
+    "base": str.encode,
+    "replacement": str.encode,
+    "inherited": tuple,
+    "secret": tuple,
+    "frozen": tuple,
+    "known": lambda edits: {path: Known(*known) for path, known in edits.items()},
+    "intent": Record.from_json,
+    "entry": Entry.from_json,
+}
+
+NO_RECORD = Record()
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    """Saved with every shard, so that it is never older than the records."""
+
+    commit: str = ""  # the last one that a pass began to apply
+    origin: str = ""  # digest of the Sync's repo, path and target namespace at that time
+    policies: list[Json] = field(default_factory=list)  # that commit's, for when it cannot be had
+    reaction_specs: list[Json] = field(default_factory=list)
+    reactions: Mapping[str, Json] = field(default_factory=dict)  # each one's last value, and its firing
+    charts: Mapping[str, Json] = field(default_factory=dict)  # each release's inputs, and what kind of run they are
+    prune_allowed: str = ""  # the commit for which a mass deletion is
+    prune_baseline: int = 0  # how many objects there were before many were dropped
+    errors: list[list[str]] = field(default_factory=list)  # of the last pass: message and source
+    warnings: list[list[str]] = field(default_factory=list)
+    reason: str = ""

@@ -1,0 +1,109 @@
+"""A compressed JSON document of any size, kept in Secrets and replaced in one step."""
+
+import base64
+import binascii
+import secrets
+import zlib
+from collections.abc import Mapping
+from typing import Any
+
+import orjson
+
+from gitsync.kube.client import Client
+from gitsync.kube.discovery import Resource
+from gitsync.kube.errors import ApiError
+from gitsync.model.errors import GitsyncError
+from gitsync.model.ids import SECRET, ObjectId, SyncId
+from gitsync.model.jsondata import Json
+from gitsync.model.secrecy import decoded, encoded
+
+FORMAT = 1
+STATE_OF = "gitsync.dev/state-of"
+
+_SECRETS = Resource("", "v1", "Secret", "secrets", namespaced=True)
+_CONTENT = "state.json.gz"
+_PART_BYTES = 900_000  # a Secret holds 1 MiB
+_MOST_BYTES = 256 << 20  # once unpacked
+_GZIP = 31
+
+
+class StateMoved(GitsyncError):
+    reason = "StateChanged"
+
+
+class Documents:
+    def __init__(self, client: Client, sync: SyncId) -> None:
+        self._client, self._sync = client, sync
+        self.prefix = f"gitsync.{sync.name}."
+        self.versions: dict[str, str] = {}  # by document name: the resourceVersion last read or written
+        self._parts: dict[str, list[str]] = {}
+
+    def read_changed(self) -> dict[str, Json | None]:
+        """The documents that are not as this process last saw them. None stands for deleted or damaged."""
+        listed = self._client.list(_SECRETS, self._sync.namespace, labels=f"{STATE_OF}={self._sync.name}")
+        found = {secret["metadata"]["name"].removeprefix(self.prefix): secret for secret in listed}
+        heads = {name: secret for name, secret in found.items() if ".part-" not in name}
+        versions = {name: secret["metadata"]["resourceVersion"] for name, secret in heads.items()}
+        changed: dict[str, Json | None] = dict.fromkeys(self.versions.keys() - heads.keys())
+        changed |= {n: self._unpack(s, found) for n, s in heads.items() if self.versions.get(n) != versions[n]}
+        self.versions, self._parts = versions, {}
+        for name in found.keys() - heads.keys():
+            self._parts.setdefault(name.partition(".part-")[0], []).append(name)
+        return changed
+
+    def write(self, name: str, document: Any) -> None:
+        """What does not fit goes first, under new names; so the head always names parts that are whole."""
+        packer = zlib.compressobj(1, wbits=_GZIP)
+        packed = packer.compress(orjson.dumps(document)) + packer.flush()
+        first, *rest = (packed[start : start + _PART_BYTES] for start in range(0, len(packed), _PART_BYTES))
+        parts = [f"{name}.part-{secrets.token_hex(5)}" for _ in rest]
+        outdated = self._parts.get(name, [])
+        self._parts[name] = outdated + parts
+        for part, content in zip(parts, rest, strict=True):
+            self._put(part, content, [], "")
+        self.versions[name] = self._put(name, first, parts, self.versions.get(name, ""))
+        self._parts[name] = parts
+        for part in outdated:
+            self._client.delete(self._id(part))
+
+    def _id(self, name: str) -> ObjectId:
+        return ObjectId(*SECRET, self._sync.namespace, self.prefix + name)
+
+    def _put(self, name: str, content: bytes, parts: list[str], version: str) -> str:
+        id = self._id(name)
+        data = {"format": encoded(str(FORMAT)), _CONTENT: base64.b64encode(content).decode()}
+        data |= {"parts": encoded(" ".join(parts))} if parts else {}
+        metadata: Json = {"name": id.name, "namespace": id.namespace, "labels": {STATE_OF: self._sync.name}}
+        metadata |= {"resourceVersion": version} if version else {}
+        body = {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data}
+        try:
+            stored = self._client.replace(body) if version else self._client.create(body)
+        except ApiError as error:
+            if error.code == 404 and version:
+                return self._put(name, content, parts, "")
+            if error.code != 409:
+                raise
+            stored = self._client.get(id) or {}
+            if stored.get("data") != data:  # else it is our own write, whose reply was lost
+                if stored and STATE_OF not in stored["metadata"].get("labels", {}):
+                    self._client.patch(id, {"metadata": {"labels": metadata["labels"]}})
+                raise StateMoved(f"someone else changed {id} during this pass; the next one reads it again") from None
+        return str(stored["metadata"]["resourceVersion"])
+
+    def _unpack(self, head: Json, found: Mapping[str, Json]) -> Json | None:
+        data = head.get("data") or {}
+        version = decoded(data.get("format", "")) or ""
+        if version.isdecimal() and int(version) > FORMAT:
+            raise GitsyncError(
+                f"{self._id('').namespace}/{head['metadata']['name']} holds state of format {version}, and this "
+                f"gitsync reads up to {FORMAT}; upgrade gitsync",
+                reason="NewerState",
+            )
+        try:
+            pieces = [head, *(found[part] for part in (decoded(data.get("parts", "")) or "").split())]
+            unpacker = zlib.decompressobj(_GZIP)
+            text = unpacker.decompress(b"".join(base64.b64decode(p["data"][_CONTENT]) for p in pieces), _MOST_BYTES)
+            document = orjson.loads(text) if unpacker.eof else None
+        except (KeyError, binascii.Error, zlib.error, orjson.JSONDecodeError):
+            return None
+        return document if isinstance(document, dict) else None

@@ -1,0 +1,171 @@
+"""`gitsync run` for every Sync, as `gitsync install` sets it up. That needs a cluster that no other test uses."""
+
+from collections.abc import Iterator
+
+import pytest
+
+from gitsync.kube.client import Client
+from gitsync.model.errors import GitsyncError
+from gitsync.model.ids import ObjectId
+from gitsync.model.marks import CONFIG_HASH, DEFAULT_NAMESPACE
+from gitsync.sandbox.control_plane import ControlPlane
+from tests.support.cli import Gitsync
+from tests.support.controllers import Syncs, http_status, push
+from tests.support.faulty_proxy import FaultyProxy
+from tests.support.git_servers import GitHttp
+from tests.support.kube import Kube
+from tests.support.kube_objects import config_map, deployment
+from tests.support.waiting import eventually
+
+
+@pytest.fixture(scope="module")
+def plane(tmp_path_factory) -> Iterator[ControlPlane]:
+    with ControlPlane(audit=True) as started, Gitsync(tmp_path_factory.mktemp("install") / "cli", None) as gitsync:
+        manifests = gitsync("install", "--replicas", "2", expect=0).stdout
+        started.kubectl("apply", "--server-side", "--warnings-as-errors", "-f", "-", stdin=manifests)
+        started.kubectl("wait", "--for=condition=Established", "crd/syncs.gitsync.dev")
+        yield started
+
+
+@pytest.fixture
+def kube(plane) -> Kube:
+    return Kube(plane)
+
+
+@pytest.fixture
+def syncs(kube) -> Iterator[Syncs]:
+    yield Syncs(kube)
+    for sync in kube.list("Sync.gitsync.dev"):
+        kube.delete(ObjectId.of(sync))
+
+
+@pytest.fixture
+def git(tmp_path) -> Iterator[GitHttp]:
+    with GitHttp(tmp_path) as server:
+        yield server
+
+
+def fetches(git: GitHttp) -> int:
+    return sum("info/refs" in asked.path for asked in git.requests)
+
+
+def test_its_pods_are_admitted_as_restricted(kube):
+    labels = kube.get(f"Namespace/{DEFAULT_NAMESPACE}")["metadata"]["labels"]
+    assert labels["pod-security.kubernetes.io/enforce"] == "restricted"
+    eventually(lambda: len(kube.list("Pod", DEFAULT_NAMESPACE)) == 2)
+
+
+def test_with_its_own_account_it_serves_many_syncs_and_no_bad_one_delays_another(
+    gitsync, plane, kube, syncs, repo, git, ns, tmp_path
+):
+    url, secret = f"{git.url}/repo", syncs.webhook_secret(ns, "key")
+    files = {
+        "app/all.yaml": [config_map(ns, "app", level="info"), deployment(ns, "app", config="app", replicas=1)],
+        "base/all.yaml": "{ broken",
+        "top/all.yaml": config_map(ns, "top"),
+    }
+    repo.commit(files)
+    with GitHttp(tmp_path) as hanging:
+        hanging.answering.clear()
+        for number in range(12):
+            syncs.create(f"hangs-{number}", f"{hanging.url}/repo-{number}")
+        syncs.create("invalid", "ftp://example.com/repo")
+        syncs.create("no-secret", url, gitSecret="missing")
+        syncs.create("by-hand", url, path="top", manual=True)
+        syncs.create("local", str(repo), path="top")
+        for name, needs in (("app", []), ("base", []), ("top", ["base"])):
+            syncs.create(name, url, path=name, gitSecret=secret, dependsOn=needs)
+        container = kube.get(f"Deployment.apps/{DEFAULT_NAMESPACE}/gitsync")["spec"]["template"]["spec"]["containers"][
+            0
+        ]
+        arguments = [argument for argument in container["args"] if not argument.startswith(("--listen", "--ui"))]
+        account = plane.service_account_kubeconfig(DEFAULT_NAMESPACE, "gitsync")
+        controller = gitsync.start(*arguments, env={"KUBECONFIG": str(account)})
+
+        plane.kubectl("-n", DEFAULT_NAMESPACE, "wait", "--for=condition=Ready", "sync/app", "--timeout=90s")
+        reasons = {"invalid": "InvalidSpec", "no-secret": "MissingCredentials", "base": "RenderFailed"}
+        for name, reason in reasons.items():
+            assert reason in {condition["reason"] for condition in syncs.reach(name, "Failed")["conditions"]}
+        eventually(lambda: "base" in str(syncs.status("top")["conditions"]))
+        assert kube.get(f"ConfigMap/{ns}/top") is None
+        table = {
+            line.split()[0]: line for line in plane.kubectl("get", "syncs", "-n", DEFAULT_NAMESPACE).stdout.splitlines()
+        }
+        assert "Synced" in table["app"] and "Failed" in table["base"]
+
+        # One hook wakes every Sync of the repository with one fetch, and the one that waited follows.
+        fixed = {"base/all.yaml": config_map(ns, "base")}
+        commit = repo.commit(fixed | {"app/all.yaml": [config_map(ns, "app", level="debug"), files["app/all.yaml"][1]]})
+        before = fetches(git)
+        assert push(controller, "app", "key") == 202
+        for name in ("app", "base", "top"):
+            syncs.reach(name, commit=commit)
+        assert fetches(git) == before + 1
+        assert kube.get(f"Deployment.apps/{ns}/app")["metadata"]["generation"] == 2
+
+        assert [syncs.status(name) for name in ("by-hand", "local", "hangs-0")] == [{}, {}, {}]
+        kube.patch(syncs.name("app"), {"spec": {"manual": True}})
+        eventually(lambda: not syncs.holder("app"))
+        assert controller.stop().status == 0
+    assert kube.list("Lease.coordination.k8s.io", DEFAULT_NAMESPACE) == []
+
+
+def test_replicas_share_the_syncs_and_finish_a_killed_ones_pass(gitsync, plane, kube, syncs, repo, git, ns):
+    names = [f"s{number}" for number in range(20)]
+    workloads = [deployment(ns, f"app-{number}", config="shared") for number in range(6)]
+    repo.commit({"all.yaml": [config_map(ns, "shared", level="info"), *workloads]})
+    with FaultyProxy(plane) as proxy:
+        started = [gitsync.start("run", "--kubeconfig", proxy.kubeconfig) for _ in range(2)]
+        replicas = {replica.pid: replica for replica in started}
+        for name in names:
+            syncs.create(name, f"{git.url}/other", suspend=True)
+        eventually(lambda: set(map(syncs.holder, names)) == set(replicas))
+        syncs.create(ns, f"{git.url}/repo", gitSecret=syncs.webhook_secret(ns, "key"))
+        syncs.reach(ns)
+        holder = replicas.pop(syncs.holder(ns))
+        [survivor] = replicas.values()
+
+        # The hook reaches the other replica, and the holder dies while its third rollout is on the way.
+        commit = repo.commit({"all.yaml": [config_map(ns, "shared", level="debug"), *workloads]})
+        proxy.fail("PATCH .*/deployments/", lambda: None, times=2)
+        proxy.fail("PATCH .*/deployments/", holder.kill)
+        assert push(survivor, ns, "key") == 202
+        eventually(lambda: not holder.running)
+        eventually(lambda: set(map(syncs.holder, [ns, *names])) == {survivor.pid})
+        syncs.reach(ns, commit=commit)
+        gitsync("sync", ns, "--wait", expect=0)
+        for workload in kube.list("Deployment.apps", ns):
+            assert CONFIG_HASH in workload["spec"]["template"]["metadata"]["annotations"]
+            assert workload["metadata"]["generation"] == 2
+        assert survivor.stop().status == 0
+    assert kube.list("Lease.coordination.k8s.io", DEFAULT_NAMESPACE) == []
+
+
+def test_it_outlives_a_restart_of_the_api_server(gitsync, plane, kube, syncs, repo, git, ns):
+    web = f"ConfigMap/{ns}/web"
+    repo.commit({"web.yaml": config_map(ns, "web")})
+    syncs.create(ns, f"{git.url}/repo")
+    controller = gitsync.start("run")
+    syncs.reach(ns)
+    plane.stop_api_server()
+    eventually(lambda: http_status(controller, "/readyz") == 503)
+    assert http_status(controller, "/healthz") == 200
+    plane.restart_api_server()
+    kube.delete(web)
+    eventually(lambda: kube.get(web) and http_status(controller, "/readyz") == 200)
+    assert controller.stop().status == 0
+
+
+def test_a_broken_aggregated_api_breaks_only_its_own_kinds(plane, kube, syncs):
+    spec = {"group": "broken.example.com", "version": "v1", "groupPriorityMinimum": 100, "versionPriority": 1}
+    spec["service"] = {"namespace": "default", "name": "no-such-service"}
+    metadata = {"name": "v1.broken.example.com"}
+    api = kube.apply(
+        {"apiVersion": "apiregistration.k8s.io/v1", "kind": "APIService", "metadata": metadata, "spec": spec}
+    )
+    client = Client.load(str(plane.kubeconfig), None)
+    eventually(lambda: client.discovery.refresh() or "broken.example.com/v1" in client.discovery.capabilities()[1])
+    assert client.get(ObjectId("", "Namespace", "", "default"))
+    with pytest.raises(GitsyncError, match="does not answer"):
+        client.get(ObjectId("broken.example.com", "Thing", "a", "b"))
+    kube.delete(ObjectId.of(api))

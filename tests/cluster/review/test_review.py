@@ -1,0 +1,193 @@
+"""`gitsync review` on a real Gitea and a real API server."""
+
+import base64
+
+import pytest
+
+from gitsync.tools import programs
+from tests.support.forge_stand_ins import TOKEN, GitHubStandIn, GitLabStandIn, Pull
+from tests.support.git_servers import GitHttp, succeed
+from tests.support.repo import Repo
+
+MARKER = "m4rker-value"
+
+
+def config_map(ns, name="web", template=False, **data):
+    annotations = '\n  annotations: {gitsync.dev/template: "true"}' if template else ""
+    lines = "".join(f"  {key}: {value}\n" for key, value in data.items())
+    return f"apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {name}\n  namespace: {ns}{annotations}\ndata:\n{lines}"
+
+
+def secret(ns, name, **data):
+    return {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name, "namespace": ns}, "stringData": data}
+
+
+def own(kind, ns, name, **spec):
+    return {"apiVersion": "gitsync.dev/v1", "kind": kind, "metadata": {"name": name, "namespace": ns}, "spec": spec}
+
+
+def deployment(ns):
+    container = {"name": "app", "image": "app:1", "envFrom": [{"configMapRef": {"name": "web"}}]}
+    pod = {"metadata": {"labels": {"app": "web"}}, "spec": {"containers": [container]}}
+    spec = {"selector": {"matchLabels": {"app": "web"}}, "template": pod}
+    return {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web", "namespace": ns}, "spec": spec}
+
+
+@pytest.fixture
+def follow(gitsync, gitea, project, kube, ns):
+    """Pushes files to main, and syncs them."""
+
+    def sync(files, *more):
+        commit = project.push(files)
+        kube.apply(secret("gitsync-system", ns, token=gitea.token, webhook="hook-key"))
+        gitsync("sync", ns, "--repo", project.url, "--git-secret", ns, "--manual", *more, expect=0)
+        return commit
+
+    return sync
+
+
+def test_a_hotfix_shows_in_a_colliding_pull_request_and_is_then_captured_and_cleared(
+    gitsync, project, follow, plane, kube, audit, ns, eventually
+):
+    web = f"ConfigMap/{ns}/web"
+    first = follow({"web.yaml": config_map(ns, LOG_LEVEL="info", THEME="light"), "app.yaml": deployment(ns)})
+    controller = gitsync.start("run", ns, "--interval", "1h")
+    hook = {"url": f"{controller.url}/hooks/gitsync-system/{ns}", "content_type": "json", "secret": "hook-key"}
+    project.call("POST", "/hooks", {"type": "gitea", "active": True, "events": ["push"], "config": hook})
+    eventually(lambda: project.statuses(first)[-1] == (f"gitsync/gitsync-system/{ns}", "success"))
+
+    def status():
+        return kube.get(f"Sync.gitsync.dev/gitsync-system/{ns}")["status"]
+
+    def generation():
+        return kube.get(f"Deployment.apps/{ns}/web")["metadata"]["generation"]
+
+    plane.kubectl("-n", ns, "patch", "configmap", "web", "-p", '{"data": {"LOG_LEVEL": "debug"}}')
+    eventually(lambda: status()["edited"] == [web] and generation() == 2)
+
+    colliding = project.push({"web.yaml": config_map(ns, LOG_LEVEL="warn", THEME="light")}, "topic", start="main")
+    number = project.open("topic")
+    report = gitsync("review", ns, "--pr", number, "-o", "json", expect=3)
+    [comment] = project.comments(number)
+    assert "  base: info\n+ git:  warn\n! live: debug" in comment["body"] and "kubectl-patch" in comment["body"]
+    assert report.objects[web]["action"] == "held" and report.json["pullRequest"]["comment"] == comment["html_url"]
+    assert project.statuses(colliding) == [(f"gitsync/review/gitsync-system/{ns}", "failure")]
+
+    harmless = project.push({"web.yaml": config_map(ns, LOG_LEVEL="info", THEME="dark")}, "topic")
+    eventually(lambda: project.call("GET", f"/pulls/{number}")["head"]["sha"] == harmless)
+    gitsync("review", ns, "--pr", number, "--exit-code", expect=4)
+    [updated] = project.comments(number)
+    assert updated["id"] == comment["id"] and "Conflicts" not in updated["body"]
+    for part in ("- light\n+ dark", "Kept edits (1)", f"`Deployment.apps/{ns}/web`, because of `{web}`"):
+        assert part in updated["body"]
+    assert project.statuses(harmless)[-1][1] == "success"
+
+    captured = gitsync("capture", ns, "--pr", "-o", "json", expect=0).json["pullRequest"]["url"].rpartition("/")[2]
+    diff = eventually(lambda: project.call("GET", f"/pulls/{captured}.diff"))
+    changed = [line for line in diff.splitlines() if line.startswith(("+ ", "- "))]
+    assert changed == ["-  LOG_LEVEL: info", "+  LOG_LEVEL: debug"]
+    audit.mark()
+    eventually(lambda: project.call("POST", f"/pulls/{captured}/merge", {"Do": "merge"}) is not None)
+    merge = project.call("GET", f"/pulls/{captured}")["merge_commit_sha"]
+    eventually(lambda: status()["applied"]["commit"] == merge and not status().get("edited"))
+    assert generation() == 2 and kube.data(web) == {"LOG_LEVEL": "debug", "THEME": "light"}
+    assert not [write for write in audit.written(ns) if "deployments" in write]
+    eventually(lambda: project.statuses(merge)[-1][1] == "success")
+    assert [state for _, state in project.statuses(merge)].count("success") == 1
+
+
+def test_a_hostile_pull_request_gets_no_secret_or_foreign_value_and_review_only_reads(
+    gitsync, project, follow, kube, audit, ns, tmp_path
+):
+    other = f"{ns}-other"
+    kube.apply(secret(other, "db", password=MARKER))
+    kube.apply(config_map(other, "settings", value=MARKER))
+    key = succeed(programs.find("age-keygen")).decode()
+    kube.apply(secret("gitsync-system", f"{ns}-age", key=key))
+    (tmp_path / "plain.yaml").write_text(config_map(ns, "from-sops", value=MARKER))
+    sops = [programs.find("sops"), "encrypt", "--age", key.partition("public key: ")[2].split()[0]]
+    encrypted = succeed(*sops, "--encrypted-regex", "^data$", tmp_path / "plain.yaml")
+    rule = {"name": "no-debug", "match": {"kind": "ConfigMap"}, "rule": '!("DEBUG" in object.data)', "severity": "warn"}
+    derived = config_map(ns, "derived", True, value=f"""'${{{{ secret("{other}/db", "password") }}}}'""")
+    files = {"web.yaml": config_map(ns, A="b"), "derived.yaml": derived, "sops.yaml": encrypted}
+    follow(files | {"policy.yaml": own("Policy", ns, "rules", checks=[rule])}, "--decryption-secret", f"{ns}-age")
+    assert kube.data(f"ConfigMap/{ns}/derived") == kube.data(f"ConfigMap/{ns}/from-sops") == {"value": MARKER}
+    kube.set_data(f"ConfigMap/{ns}/web", {"A": "hotfix"})
+
+    lookup = f'{{{{ lookup "v1" "Secret" "{other}" "db" | toJson | quote }}}}'
+    hostile = {
+        "steal.yaml": config_map(ns, "steal", True, a=f"""'${{{{ secret("{other}/db", "password") }}}}'"""),
+        "derived.yaml": config_map(ns, "derived", value="plain-now"),
+        "sops.yaml": config_map(ns, "from-sops", value="plain-now"),
+        "copy.yaml": encrypted.replace(b"from-sops", b"copied"),
+        "foreign.yaml": config_map(other, "settings", value="mine"),
+        "web.yaml": config_map(ns, A="b", DEBUG="'@eve ``` <b>'"),
+        "policy.yaml": own("Policy", ns, "rules", merge=[{"edits": "revert"}]),
+        "chart.yaml": own("Chart", ns, "peek", source={"path": "peek"}),
+        "peek/Chart.yaml": "apiVersion: v2\nname: peek\nversion: 1.0.0\n",
+        "peek/templates/peek.yaml": config_map(ns, "peek", found=lookup),
+    }
+    project.push(hostile, "topic", start="main")
+    number = project.open("topic")
+    audit.mark()
+    result = gitsync("review", ns, "--pr", number, "-o", "json", env={"SOPS_AGE_KEY": key})
+    [comment] = project.comments(number)
+    everything = comment["body"] + result.output
+    assert MARKER not in everything and base64.b64encode(MARKER.encode()).decode() not in everything
+    assert {f"ConfigMap/{ns}/{name}" for name in ("steal", "peek", "copied")} <= set(result.objects)
+    assert "no-debug" in comment["body"] and "changes the policies" in comment["body"]
+    assert [edit["live"] for edit in result.objects[f"ConfigMap/{ns}/web"]["edits"]] == ["hotfix"]
+    assert not [str(request) for request in audit.requests() if request.is_write]
+    assert f"get secrets/{other}/db" not in map(str, audit.requests())
+
+
+def test_forks_git_conflicts_new_hosts_and_other_branches_get_no_plan(
+    gitsync, gitea, project, follow, kube, audit, ns, tmp_path, eventually
+):
+    start = follow({"web.yaml": config_map(ns, A="one"), "other.yaml": config_map(ns, "other", B="one")})
+    kube.set_data(f"ConfigMap/{ns}/web", {"A": MARKER})
+    project.call("POST", "/forks", {}, "eve")
+    project.push({"web.yaml": config_map(ns, A="forked")}, "fork", start=start, owner="eve")
+    project.push({"other.yaml": config_map(ns, "other", B="theirs")}, "clash", start=start)
+    project.push({"other.yaml": config_map(ns, "other", B="ours")})
+
+    def review(head, base="main", user="ada", expect=0):
+        number = project.open(head, base, user)
+        result = gitsync("review", ns, "--pr", number, "-o", "json", expect=expect)
+        return result, "".join(comment["body"] for comment in project.comments(number))
+
+    audit.mark()
+    result, comment = review("eve:fork", user="eve")
+    assert "from a fork" in comment and "- one\n+ forked" in comment and MARKER not in comment + result.output
+    assert list(result.objects) == [f"ConfigMap/{ns}/web"]  # main's later commit is merged in, not undone
+    assert not [str(request) for request in audit.requests() if request.namespace == ns or "state" in request.uri]
+
+    result, comment = review("clash", expect=1)
+    assert result.json["reason"] == "MergeConflict" and "`other.yaml`: `git cannot merge" in comment
+
+    with GitHttp(tmp_path) as charts:
+        chart = own("Chart", ns, "new", source={"repo": charts.url, "name": "new", "version": "1.0.0"})
+        allow = own("Policy", ns, "allow", reviewHosts=["127.0.0.1"])
+        project.push({"allow.yaml": allow}, "allowing", start="main")
+        project.push({"chart.yaml": chart}, "fetching", start="allowing")
+        assert "reviewHosts" in review("fetching", expect=1)[1]
+        result, comment = review("fetching", base="allowing")
+        assert "fed by main" in result.json["pullRequest"]["passedOver"] and not comment and not charts.requests
+
+
+@pytest.mark.parametrize(("stand_in", "variable"), [(GitHubStandIn, "GITHUB_TOKEN"), (GitLabStandIn, "GITLAB_TOKEN")])
+def test_github_and_gitlab_are_reviewed_with_the_token_of_the_ci_job(gitsync, ns, tmp_path, stand_in, variable):
+    repo = Repo(tmp_path / "acme/config")
+    repo.commit({"web.yaml": config_map(ns, A="one")})
+    with stand_in(tmp_path) as forge:
+        gitsync("sync", ns, "--repo", forge.repo_url, "--manual", expect=0)
+        repo.commit({"broken.yaml": "kind: ["})
+        repo.git("switch", "--quiet", "--create", "repair")
+        forge.pulls.append(Pull("repair", commit=repo.commit({"broken.yaml": None, "web.yaml": config_map(ns, A="b")})))
+        repo.git("switch", "--quiet", "main")
+        flags = ["--forge", variable[:6].lower(), "--cluster-name", "eu", "-o", "markdown"]
+        printed = gitsync("review", ns, "--pr", 1, *flags, env={variable: TOKEN}, expect=0).stdout
+    assert [note.body for note in forge.notes] == [f"<!-- gitsync review eu/gitsync-system/{ns} -->\n{printed}"]
+    assert "- one\n+ b" in printed and "does not render" in printed
+    [status] = forge.statuses
+    assert (status["context"], status["state"]) == (f"gitsync/review/eu/gitsync-system/{ns}", "success")

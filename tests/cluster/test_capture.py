@@ -1,0 +1,124 @@
+"""`gitsync capture` on a real cluster. How each kind of file is edited is tested in tests/unit/review."""
+
+import re
+
+from gitsync.model.secrecy import encoded
+from gitsync.tools import process, programs
+
+MARKER = "hunter2-marker"
+
+APP = """\
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: web}
+data:
+  LEVEL: info  # quiet by default
+  OLD: "1"
+  app.yaml: |
+    # tuned for production
+    pool: {size: 4}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+spec:
+  selector: {matchLabels: {app: web}}
+  template:
+    metadata: {labels: {app: web}}
+    spec:
+      containers:
+        - name: app
+          image: 'web:1'
+          envFrom: [{configMapRef: {name: web}}]
+"""
+SECRET = "apiVersion: v1\nkind: Secret\nmetadata:\n  name: {}\nstringData:\n  token: first\n"
+CHART = {
+    "db.yaml": "apiVersion: gitsync.dev/v1\nkind: Chart\nmetadata: {name: db}\nspec:\n"
+    "  source: {path: chart}\n  valuesFiles: [prod.yaml]\n  values: {password: '${{ password(\"db\") }}'}\n",
+    "prod.yaml": "size: 1  # for now\n",
+    "chart/Chart.yaml": "apiVersion: v2\nname: db\nversion: 1.0.0\n",
+    "chart/templates/config.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: db}\n"
+    "data: {size: '{{ .Values.size }}', mode: safe}\n",
+}
+
+
+def diff_of(repo):
+    lines = repo.git("diff", "--unified=0").splitlines()
+    return [line for line in lines if re.match(r"[-+](?![-+]{2} )", line)]
+
+
+def results(output):
+    return {(each["object"].rpartition("/")[2], each["field"]): each["result"] for each in output.json["edits"]}
+
+
+def test_hotfixes_are_captured_and_their_commit_clears_them_with_no_rollout(gitsync, repo, kube, ns):
+    repo.commit({"apps/web.yaml": APP})
+    gitsync("sync", ns, "--repo", repo, "--path", "apps", "--target-namespace", ns, expect=0)
+    assert "has no kept edits" in gitsync("capture", ns, cwd=repo.path, expect=0).stdout
+    kube.set_data(
+        f"ConfigMap/{ns}/web", {"LEVEL": "off", "OLD": None, "app.yaml": "# tuned for production\npool: {size: 8}\n"}
+    )
+    containers = {"spec": {"template": {"spec": {"containers": [{"name": "app", "image": "web:2"}]}}}}
+    kube.patch(f"Deployment.apps/{ns}/web", containers, strategic=True)
+    gitsync("sync", ns, expect=0)
+    template = kube.get(f"Deployment.apps/{ns}/web")["spec"]["template"]
+
+    one = gitsync("capture", ns, f"deploy/{ns}/web", cwd=repo.path / "apps", expect=0)
+    assert "captured 1 edit into 1 file" in one.stdout
+    assert diff_of(repo) == ["-          image: 'web:1'", "+          image: 'web:2'"]
+    rest = gitsync("capture", ns, "--dir", repo, "-o", "json", expect=0)
+    assert sorted(results(rest).values()) == ["captured", "captured", "captured", "present"]
+    assert diff_of(repo)[:5] == [
+        "-  LEVEL: info  # quiet by default",
+        '-  OLD: "1"',
+        '+  LEVEL: "off"  # quiet by default',
+        "-    pool: {size: 4}",
+        "+    pool: {size: 8}",
+    ]
+
+    repo.commit()
+    synced = gitsync("sync", ns, "-o", "json", expect=0)
+    assert not any(entry["edits"] for entry in synced.json["objects"])
+    assert kube.get(f"Deployment.apps/{ns}/web")["spec"]["template"] == template
+
+
+def test_secrets_and_chart_values_are_captured_and_the_rest_is_listed(gitsync, repo, kube, ns):
+    key = process.run([programs.find("age-keygen")], timeout=60).stdout.decode()
+    gitsync.env["SOPS_AGE_KEY"] = key
+    repo.write({"sealed.yaml": SECRET.format("sealed"), "plain.yaml": SECRET.format("plain"), **CHART})
+    encrypt = ["-e", "-i", "--age", re.search(r"age1\w+", key)[0], "--encrypted-regex", "^stringData$", "sealed.yaml"]
+    process.run([programs.find("sops"), *encrypt], timeout=60, cwd=repo.path).check_returncode()
+    repo.commit()
+    gitsync("sync", ns, "--repo", repo, "--target-namespace", ns, expect=0)
+    values = f"Secret/gitsync-system/{ns}.{ns}.db.values"
+    kube.set_data(values, {"values.yaml": kube.data(values)["values.yaml"].replace("size: 1", "size: 2")})
+    kube.set_data(f"ConfigMap/{ns}/db", {"mode": "fast"})
+    for name in ("sealed", "plain"):
+        kube.set_data(f"Secret/{ns}/{name}", {"token": MARKER})
+
+    captured = gitsync("capture", ns, "-o", "json", cwd=repo.path, expect=0)
+    assert results(captured) == {
+        ("sealed", "data.token"): "captured",
+        ("plain", "data.token"): "left",
+        ("db", "data.mode"): "left",
+        (f"{ns}.{ns}.db.values", 'data["values.yaml"].size'): "captured",
+    }
+    assert captured.json["files"] == ["prod.yaml", "sealed.yaml"]
+    assert (repo.path / "prod.yaml").read_text() == "size: 2  # for now\n"
+    refused = gitsync("capture", ns, f"secret/{ns}/plain", cwd=repo.path, expect=1)
+    assert "encrypt it with SOPS" in refused.stdout
+    shown = captured.output + refused.output + repo.git("diff")
+    assert MARKER not in shown and encoded(MARKER) not in shown
+
+    repo.commit()
+    synced = gitsync("sync", ns, "-o", "json", expect=0)
+    assert sorted(id for id, entry in synced.objects.items() if entry["edits"]) == [
+        f"ConfigMap/{ns}/db",
+        f"Secret/{ns}/plain",
+    ]
+    assert kube.data(f"Secret/{ns}/sealed") == {"token": MARKER}
+
+
+def test_it_needs_one_place_to_write_to(offline):
+    assert "not a git work tree" in offline("capture", "shop", expect=2).stderr
+    assert "not both" in offline("capture", "shop", "--pr", "--dir", ".", expect=2).stderr

@@ -1,0 +1,117 @@
+import math
+import shlex
+
+from playwright.sync_api import expect
+
+from tests.support.faulty_proxy import FaultyProxy
+from tests.support.kube_objects import config_map
+
+HOSTILE = "<img src=x onerror=alert(1)>\"'{{7*7}}"
+
+
+def test_an_edit_a_conflict_and_its_resolution_appear_with_no_reload(
+    gitsync, kube, repo, ns, page, secret, marker, eventually
+):
+    odd_name = "<img src=x onerror=alert(1)>?#&\"'"
+    role = {
+        "apiVersion": "rbac.authorization.k8s.io/v1",
+        "kind": "Role",
+        "metadata": {"namespace": ns, "name": odd_name},
+    }
+    files = {"web.yaml": config_map(ns, "web", LEVEL="info"), "db.yaml": secret("db", password=f"{marker}-1")}
+    repo.commit(
+        {**files, "role.yaml": role, "gitsync.yaml": {"version": "1.0.0", "url": "https://example.com/1"}}, HOSTILE
+    )
+    address = gitsync.free_address()
+    gitsync.start("run", ns, "--repo", repo, "--interval", "1s", "--ui", address).wait_for(address)
+    eventually(lambda: kube.get(f"Sync.gitsync.dev/gitsync-system/{ns}")["status"]["phase"] == "Synced")
+
+    complaints, requested, loads = [], [], []
+    page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
+    page.on("pageerror", lambda error: complaints.append(error))
+    page.context.on("request", lambda request: requested.append(request.url))
+    page.goto(f"http://{address}/")
+    page.locator("#syncs").get_by_role("link", name=ns).press("Enter")
+    expect(page.locator("#standing")).to_have_text("Synced")
+    expect(page.locator("#history")).to_contain_text(HOSTILE)
+    detail = page.context.new_page()
+    detail.goto(f"http://{address}/syncs/gitsync-system/{ns}/objects/ConfigMap/{ns}/web")
+    for each in (page, detail):
+        each.on("load", loads.append)
+
+    page.keyboard.press("/")
+    page.keyboard.type("configmap we")
+    rows = page.locator("#object-table tbody tr")
+    expect(rows).to_have_count(1)
+
+    kube.set_data(f"ConfigMap/{ns}/web", {"LEVEL": HOSTILE})
+    kube.set_data(f"Secret/{ns}/db", {"password": f"{marker}-2"})
+    expect(rows.locator(".state")).to_have_text("edited")
+    expect(detail.locator("#edits pre")).to_have_text(["info", HOSTILE])
+    expect(detail.locator("#edits")).to_contain_text("kubectl-edit")
+
+    repo.commit({"web.yaml": config_map(ns, "web", LEVEL="warn"), "db.yaml": secret("db", password=f"{marker}-3")})
+    expect(page.locator("#standing")).to_have_text("Conflict")
+    expect(page.locator("#filter-conflict")).to_have_text("conflict 2")
+    expect(detail.locator("#conflicts pre")).to_have_text(["info", "warn", HOSTILE])
+
+    pages = ["/", f"/syncs/gitsync-system/{ns}", f"/syncs/gitsync-system/{ns}/objects/Secret/{ns}/db"]
+    texts = [page.request.get(f"http://{address}{path}").text() for path in pages]
+    assert "data.password" in texts[-1]
+    assert not any(marker.is_in(text) or "<img src=x" in text for text in texts)
+
+    detail.get_by_role("button", name="Copy: Take git's").click()
+    expect(detail.get_by_role("button", name="Copy: Take git's")).to_be_focused()
+    copied = eventually(lambda: detail.evaluate("navigator.clipboard.readText()"))
+    gitsync(*shlex.split(copied)[1:], expect=3)
+    gitsync("resolve", ns, f"Secret/{ns}/db", "--take", "live", expect=0)
+    expect(page.locator("#standing")).to_have_text("Synced")
+    expect(detail.locator("#conflicts")).to_have_count(0)
+
+    expect(page.locator("#q")).to_be_focused()
+    expect(page.locator("#q")).to_have_value("configmap we")
+    assert loads == []
+
+    page.locator("#q").fill("role")
+    rows.get_by_role("link", name="Role").click()
+    expect(page.locator("h1")).to_have_text(f"Role {odd_name}")
+    assert complaints == []
+    assert all(url.startswith(f"http://{address}/") for url in requested)
+
+
+def test_a_lost_cluster_or_server_shows_as_stale_and_idling_asks_nothing(gitsync, plane, kube, repo, ns, page):
+    repo.commit({"web.yaml": config_map(ns, "web", LEVEL="info")})
+    gitsync("sync", ns, "--repo", repo, expect=0)
+    address, standing, good = gitsync.free_address(), page.locator("#standing"), page.locator("#standing .good")
+    with FaultyProxy(plane) as proxy:
+        ui = gitsync.start("ui", "--listen", address, "--kubeconfig", proxy.kubeconfig)
+        ui.wait_for(address)
+        page.goto(f"http://{address}/syncs/gitsync-system/{ns}")
+        expect(good).to_have_text("Synced")
+        green = good.evaluate("badge => getComputedStyle(badge).color")
+
+        def poll_twice():
+            for _ in range(2):
+                page.wait_for_event("response")
+
+        poll_twice()
+        asked = len(proxy.seen)
+        poll_twice()
+        assert proxy.seen[asked:] == []
+
+        proxy.fail(".", 503, times=math.inf)
+        proxy.cut()
+        expect(standing).to_have_text("Stale, was Synced")
+        expect(page.locator("#object-table .good")).not_to_have_css("color", green)
+        proxy.heal()
+        expect(standing).to_have_text("Synced")
+
+        kube.patch(f"Sync.gitsync.dev/gitsync-system/{ns}", {"spec": {"interval": "1m"}})
+        expect(standing).to_have_text("Pending")
+        gitsync("sync", ns, expect=0)
+        expect(good).to_have_css("color", green)
+
+        expect(page.locator("#offline")).to_be_hidden()
+        assert ui.stop().status == 0
+        expect(page.locator("#offline")).to_be_visible()
+        expect(page.locator("#object-table .good")).not_to_have_css("color", green)

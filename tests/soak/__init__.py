@@ -1,0 +1,1 @@
+"""Random sequences of commits, edits and faults on a real API server, judged by an independent model."""

@@ -1,0 +1,136 @@
+"""What must happen exactly once however a pass is interrupted: a rollout, a Reaction, a generated password."""
+
+from tests.soak.kinds import ConfigMap, Json, deployment, envelope
+from tests.soak.model import Fields
+from tests.soak.tracked import Tracked, Violation
+from tests.soak.world import Cluster
+
+
+def _user_of(namespace: str, name: str, config: str) -> Json:
+    return deployment(namespace, name, {"image": "app", "envFrom": [{"configMapRef": {"name": config}}]})
+
+
+class Effect:
+    def __init__(self, cluster: Cluster, namespace: str) -> None:
+        self._cluster, self._namespace = cluster, namespace
+
+    def files(self) -> dict[str, Json]:
+        raise NotImplementedError
+
+    def provoke(self) -> str:
+        """Do something that the next passes have to get right, and say what."""
+        return ""
+
+    def judge(self, finished: bool) -> None:
+        raise NotImplementedError
+
+    def _rollouts(self, name: str) -> int | None:
+        """Nothing else changes these Deployments, so each generation after the first is a rollout."""
+        body = self._cluster.get(f"Deployment.apps/{self._namespace}/{name}")
+        return body and body["metadata"]["generation"] - 1
+
+
+class Rollout(Effect):
+    """The Deployment `worker` rolls once for each change of its ConfigMap that a pass sees."""
+
+    def __init__(self, cluster: Cluster, config: Tracked) -> None:
+        super().__init__(cluster, config.namespace)
+        self._config = config
+        self._running_with: list[Fields | None] = [None]  # every possibility; None until a hash is stored
+        self._seen = 0
+
+    def files(self) -> dict[str, Json]:
+        return {"worker.yaml": _user_of(self._namespace, "worker", self._config.name)}
+
+    def judge(self, finished: bool) -> None:
+        rollouts, content = self._rollouts("worker"), self._config.live
+        if rollouts is None and not finished:
+            return
+        new = (rollouts or 0) - self._seen
+        possible: list[Fields | None] = []
+        for before in self._running_with:
+            due = content is not None and before not in (None, content)
+            if new == due and content is not None:
+                possible.append(content)
+            if new == 0 and not finished:
+                possible.append(before)
+        if rollouts is None or not possible:
+            raise Violation(f"worker rolled {new} times while its config went from {self._running_with} to {content}")
+        self._running_with, self._seen = possible, rollouts
+
+
+class Reaction(Effect):
+    """A new id: the ConfigMap is written, then the Secret `token` is deleted, then `operator` rolls, once."""
+
+    def __init__(self, cluster: Cluster, namespace: str) -> None:
+        super().__init__(cluster, namespace)
+        self._token = f"Secret/{namespace}/token"
+        self._id = 0  # also the number of rollouts that are due
+        self._settled = False
+        self._token_for: int | None = None
+
+    def files(self) -> dict[str, Json]:
+        namespace = self._namespace
+        spec = {
+            "when": {"object": f"ConfigMap/{namespace}/identity", "field": "data.id"},
+            "steps": [{"delete": self._token}, {"restart": f"Deployment.apps/{namespace}/operator"}],
+        }
+        return {
+            "identity.yaml": ConfigMap().body(namespace, "identity", {"id": str(self._id)}),
+            "operator.yaml": _user_of(namespace, "operator", "identity"),
+            "reaction.yaml": envelope("Reaction", namespace, "new-id") | {"spec": spec},
+        }
+
+    def provoke(self) -> str:
+        if not self._settled:
+            return ""
+        self._id += 1
+        self._settled = False
+        return f"commit identity id={self._id}"
+
+    def judge(self, finished: bool) -> None:
+        identity = self._cluster.get(f"ConfigMap/{self._namespace}/identity")
+        written = identity is not None and identity["data"]["id"] == str(self._id)
+        rollouts, has_token = self._rollouts("operator"), self._cluster.get(self._token) is not None
+        rolled, deleted = rollouts == self._id, self._token_for is None or not has_token
+        if self._token_for == self._id:
+            right = has_token and rolled
+        elif self._token_for is None:
+            right = not rollouts and (not finished or (written and rolled))
+        else:
+            right = rollouts in (self._id - 1, self._id) and written >= deleted >= rolled >= finished
+        if not right:
+            raise Violation(f"Reaction for id {self._id}: {written=}, {deleted=}, {rollouts=}, {finished=}")
+        if self._token_for != self._id and (finished or (rolled and self._id)):
+            # The restarted operator makes a new token, which no resumed Reaction may delete.
+            self._cluster.create(self._token, envelope("Secret", self._namespace, "token"))
+            self._token_for = self._id
+        self._settled = finished
+
+
+class Password(Effect):
+    """The first generated password that reaches the cluster is the only one, also after its Secret is deleted."""
+
+    def __init__(self, cluster: Cluster, namespace: str) -> None:
+        super().__init__(cluster, namespace)
+        self.id = f"Secret/{namespace}/db"
+        self._first = ""
+
+    def files(self) -> dict[str, Json]:
+        body = envelope("Secret", self._namespace, "db") | {"stringData": {"password": '${{ password("db") }}'}}
+        body["metadata"]["annotations"] = {"gitsync.dev/template": "true"}
+        return {"db.yaml": body}
+
+    def provoke(self) -> str:
+        self._cluster.delete(self.id)
+        return "delete db"
+
+    def judge(self, finished: bool) -> None:
+        body = self._cluster.get(self.id)
+        if body is None:
+            if finished:
+                raise Violation("the Secret with the password is missing")
+            return
+        self._first = self._first or body["data"]["password"]
+        if body["data"]["password"] != self._first:
+            raise Violation("the password changed")

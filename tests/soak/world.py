@@ -1,0 +1,102 @@
+"""The cluster and the git remote as a sequence uses them. Neither starts a process: a soak calls them too often."""
+
+import hashlib
+import json
+import threading
+import zlib
+from pathlib import Path
+
+from gitsync.sandbox.api import RequestFailed
+from gitsync.sandbox.control_plane import ControlPlane
+from tests.soak.kinds import Json
+
+
+def url_of(id: str) -> str:
+    kind, namespace, name = id.split("/")
+    plural, _, group = kind.lower().partition(".")
+    return f"{f'/apis/{group}' if group else '/api'}/v1/namespaces/{namespace}/{plural}s/{name}".rstrip("/")
+
+
+class Cluster:
+    """Requests as a person. They wait out a restart of the API server, and each is safe to repeat."""
+
+    def __init__(self, plane: ControlPlane) -> None:
+        self.plane = plane
+        self.restarts = 0  # begun so far
+        self.up = threading.Event()
+        self.up.set()
+        self._api = plane.api("person")
+        self._restarting = threading.Lock()
+
+    def restart(self) -> None:
+        with self._restarting:
+            self.restarts += 1
+            self.up.clear()
+            try:
+                self.plane.restart_api_server()
+            finally:
+                self.up.set()
+
+    def get(self, id: str) -> Json | None:
+        """With no name in `id`, the list."""
+        return self._request("GET", url_of(id), tolerated=404)
+
+    def patch(self, id: str, patch: Json, manager: str = "kubectl-edit") -> Json:
+        return self._request("PATCH", f"{url_of(id)}?fieldManager={manager}", patch)
+
+    def create(self, id: str, body: Json) -> Json:
+        url = url_of(id).rpartition("/")[0]
+        return self._request("POST", f"{url}?fieldManager=kubectl-create", body, tolerated=409) or self.get(id)
+
+    def delete(self, id: str) -> None:
+        self._request("DELETE", url_of(id), tolerated=404)
+
+    def _request(self, method: str, url: str, body: Json | None = None, tolerated: int = -1) -> Json | None:
+        content_type = "application/strategic-merge-patch+json" if method == "PATCH" else "application/json"
+        stale_connections = 20
+        while True:
+            self.up.wait()
+            restarts = self.restarts
+            try:
+                reply = self._api.request(method, url, body, content_type)
+            except RequestFailed as error:
+                if restarts != self.restarts or not self.up.is_set():
+                    continue
+                if error.code == tolerated:
+                    return None
+                if error.code or not (stale_connections := stale_connections - 1):
+                    raise
+            else:
+                return reply
+
+
+class Remote:
+    """A real bare repository, whose loose objects are written directly."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._head = ""
+        self._commits = 0
+        (path / "refs/heads").mkdir(parents=True)
+        (path / "objects").mkdir()
+        (path / "HEAD").write_text("ref: refs/heads/main\n")
+        (path / "config").write_text("[core]\n\tbare = true\n")
+
+    def commit(self, files: dict[str, Json], *, new_history: bool = False) -> None:
+        """`new_history` is a force-push: no earlier commit is an ancestor of this one."""
+        blobs = {name: self._store("blob", json.dumps(body, indent=1).encode()) for name, body in files.items()}
+        tree = b"".join(f"100644 {name}\0".encode() + bytes.fromhex(id) for name, id in sorted(blobs.items()))
+        self._commits += 1
+        who = f"Tester <tester@example.com> {1_700_000_000 + self._commits} +0000"
+        parent = f"parent {self._head}\n" if self._head and not new_history else ""
+        text = f"tree {self._store('tree', tree)}\n{parent}author {who}\ncommitter {who}\n\nChange\n"
+        self._head = self._store("commit", text.encode())
+        (self.path / "refs/heads/main").write_text(self._head + "\n")
+
+    def _store(self, kind: str, content: bytes) -> str:
+        data = f"{kind} {len(content)}\0".encode() + content
+        id = hashlib.sha1(data).hexdigest()
+        file = self.path / "objects" / id[:2] / id[2:]
+        file.parent.mkdir(exist_ok=True)
+        file.write_bytes(zlib.compress(data))
+        return id
