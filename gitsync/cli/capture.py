@@ -49,7 +49,7 @@ def capture(
     from gitsync.review.capture.capturing import Capture
     from gitsync.review.capture.work_tree import save
     from gitsync.sync.access import Access
-    from gitsync.sync.session import Session
+    from gitsync.sync.dry_run import DryRun
     from gitsync.sync.syncs import get_sync
 
     id = cluster.sync_id(name)
@@ -59,7 +59,7 @@ def capture(
     checkout = None if pr else _checkout(folder)
     sync = get_sync(cluster.client, id)
     access = Access(sync, cluster.client, cluster.trusted_namespace)
-    session = Session(id, cluster.client, trusted_namespace=cluster.trusted_namespace)
+    dry_run = DryRun(sync, cluster.client, cluster.trusted_namespace)
     with ExitStack() as stack:
         if checkout:
             revision, root = checkout
@@ -70,11 +70,11 @@ def capture(
             secret = access.secret(sync.spec.git_secret) if sync.spec.git_secret else {}
             forge = stack.enter_context(open_forge(sync.spec.repo, secret | forge_settings, ambient=access.trusted))
             revision = pull_request.base_of(access.remote(), sync.spec.ref)
-        edits = session.kept_edits(sync)[1]
+        edits = dry_run.kept_edits()
         if wanted:
-            wanted = _spelt_out(wanted, cluster)
+            wanted = cluster.object_id(str(wanted))
             edits = [edit for edit in edits if edit.id == wanted]
-        work = Capture(revision, access.render_options(), lambda draft: session.render(sync, draft))
+        work = Capture(revision, access.render_options(), dry_run.render)
         with progress_bar() as progress:
             work.add(edits, progress)
         proposal = None
@@ -98,16 +98,6 @@ def _checkout(folder: str | None) -> "tuple[Revision, Path]":
     revision, inside = read_directory(folder or ".")
     here = Path(folder or ".").resolve()
     return revision, here.parents[inside.count("/")] if inside else here
-
-
-def _spelt_out(id: ObjectId, cluster: Cluster) -> ObjectId:
-    kind = f"{id.kind}.{id.group}" if id.group else id.kind
-    resource = cluster.client.discovery.by_name(kind)
-    if resource is None:
-        raise GitsyncError(f"the cluster has no kind {kind}")
-    if resource.namespaced != bool(id.namespace):
-        raise UsageError(f"write the object as {kind}/{'NAMESPACE/' if resource.namespaced else ''}{id.name}")
-    return id._replace(group=resource.group, kind=resource.kind)
 
 
 def _shared_files(work: "Capture", path: str) -> list[str]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from gitsync.model.errors import UsageError
-from gitsync.model.ids import SyncId
+from gitsync.model.ids import ObjectId, SyncId
 from gitsync.model.marks import DEFAULT_NAMESPACE
 from gitsync.model.times import parse_duration
 
@@ -39,6 +39,17 @@ class Cluster:
             if not re.fullmatch(_LABEL, text):
                 raise UsageError(f"{text!r} cannot be {what}: use at most 63 lower-case letters, digits and dashes")
         return SyncId(self.namespace, name)
+
+    def object_id(self, text: str) -> ObjectId:
+        """Takes kubectl's spellings of the kind too, like `deploy/shop/web`."""
+        id = ObjectId.parse(text)
+        kind = text.partition("/")[0]
+        resource = self.client.discovery.by_name(kind)
+        if resource is None:
+            raise UsageError(f"the cluster has no kind {kind}")
+        if resource.namespaced != bool(id.namespace):
+            raise UsageError(f"write the object as {kind}/{'NAMESPACE/' if resource.namespaced else ''}{id.name}")
+        return id._replace(group=resource.group, kind=resource.kind)
 
 
 class DurationType(click.ParamType[str]):

@@ -152,6 +152,7 @@ class ReportText:
         failed = self._where(lambda entry: entry.action == "failed")
         self._add_by_reason("Would fail" if self._planned else "Failed", "bad", failed)
         shown = {Problem(text, e.source) for e in failed for text in (e.reason, f"{e.id}: {e.reason}")}
+        shown |= {Problem(f"{e.id}: {e.health_reason}", e.source) for e in unhealthy}
         errors = [error for error in self._report.errors if error not in shown]
         self._add_problems("Errors", "bad", errors, every=True)
 

@@ -31,16 +31,6 @@ def with_writes_of(earlier: Report, later: Report) -> Report:
     return replace(later, objects=tuple(objects), reactions=tuple(dict.fromkeys(earlier.reactions + later.reactions)))
 
 
-def without_writes(report: Report) -> Report:
-    """What a pass that had nothing to look at would say, given the report of the pass before."""
-    objects = tuple(
-        replace(entry, action="unchanged", reason="", changes=(), restarted_by=()) if entry.action in WRITES else entry
-        for entry in report.objects
-        if entry.action != "deleted"
-    )
-    return replace(report, objects=objects)
-
-
 def timed_out(report: Report, seconds: float) -> Report:
     """Fails a report that is still Progressing, and says what for."""
     waiting = [

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from gitsync.controller import mailbox
-from gitsync.controller.answers import failure, timed_out, with_writes_of, without_writes
+from gitsync.controller.answers import failure, timed_out, with_writes_of
 from gitsync.controller.mailbox import Ticket
 from gitsync.kube.client import Client
 from gitsync.model.errors import GitsyncError
@@ -79,7 +79,7 @@ class Desk:
             if not owed.final and outcome.ran:
                 self._settle(owed, with_writes_of(owed.report, outcome.report))
         if ticket:
-            report = outcome.report if outcome.ran else without_writes(outcome.report)
+            report = outcome.answer
             if self._spec_pass and ticket.new_generation == self._generation:
                 report, self._spec_pass = with_writes_of(self._spec_pass[1], report), None
             self._owed.append(owed := _Owed(ticket, report, now + (ticket.wait or 0.0), final=False))

@@ -8,6 +8,7 @@ from functools import reduce
 
 from gitsync.controller.announce import Announcer
 from gitsync.controller.answers import with_writes_of
+from gitsync.controller.driver import drive
 from gitsync.kube.client import Client
 from gitsync.kube.lease import Lease
 from gitsync.model.errors import GitsyncError
@@ -15,7 +16,6 @@ from gitsync.model.jsondata import dig
 from gitsync.model.outcome import Request
 from gitsync.model.report import Report
 from gitsync.model.sync_object import SyncObject
-from gitsync.sync.driver import drive
 from gitsync.sync.session import Session
 from gitsync.sync.syncs import get_sync
 
@@ -56,14 +56,14 @@ def perform(
             sync.id, client, trusted_namespace=trusted_namespace, may_write=lease.valid, progress=progress
         )
         # Read again, because the holder before us may have written its status since.
-        outcomes = drive(session, get_sync(client, sync.id), request, wait)
+        outcomes = drive(session, get_sync(client, sync.id), request, wait, progress)
     finally:
         lease.release()
     announcer = Announcer(client, trusted_namespace)
     for outcome in outcomes:
         announcer.announce(outcome)
     announcer.close()
-    return reduce(with_writes_of, (outcome.report for outcome in outcomes))
+    return reduce(with_writes_of, (outcome.answer for outcome in outcomes))
 
 
 def _ask(

@@ -11,7 +11,8 @@ loads = orjson.loads
 
 def dumps(value: Any) -> bytes:
     """Compact UTF-8 with sorted keys, so that equal data gives equal bytes."""
-    return orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
+    # Copied, because orjson's own result keeps a buffer of at least 4 KiB, and one is held for every object.
+    return memoryview(orjson.dumps(value, option=orjson.OPT_SORT_KEYS)).tobytes()
 
 
 def clone(value: Any) -> Any:

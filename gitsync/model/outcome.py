@@ -1,9 +1,10 @@
 """What a command asks of a pass, and what comes of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from gitsync.model.desired import Manifest
+from gitsync.model.errors import UsageError
 from gitsync.model.fields import FieldPath
 from gitsync.model.ids import ObjectId
 from gitsync.model.report import Report
@@ -33,6 +34,15 @@ class Outcome:
     seconds: float = 0.0
     committed: float = 0.0  # when the reported commit was made
     ran: bool = True  # false if there was nothing to look at, and `report` is the last one
+    awaiting: str = ""  # "hook" (a Reaction counts as one) or "wave", if writes wait for it
+    misuse: UsageError | None = None  # the pass ran, but found nothing that the request could mean
+
+    @property
+    def answer(self) -> Report:
+        """What the command that asked for the pass is told."""
+        if self.misuse:
+            return replace(self.report, phase="Failed", errors=self.misuse.problems, reason=self.misuse.reason)
+        return self.report
 
 
 @dataclass(frozen=True, slots=True)

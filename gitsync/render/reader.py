@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 _BATCH_BYTES = 32 * 1024 * 1024  # of files in memory at a time
 _MOST_BYTES = 1024**3  # of objects: aliases let many small files grow large
+_ALIAS_GROWTH = 10  # what aliases may copy beyond their limit for one file, as a multiple of the bytes read
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 
 
@@ -81,6 +82,7 @@ class _Read:
         self._known = known
         self._own = Harvest()  # problems and warnings that belong to no one file's objects
         self._slow: list[Callable[[], None]] = []  # work that waits for a program
+        self._alias_room = limits.FILE_BYTES
 
     def repository(self) -> Repository:
         root = self._root()
@@ -195,7 +197,13 @@ class _Read:
             used[key] = harvest
         objects = size = 0
         for path, data in self._contents(list(new)):
+            self._alias_room += _ALIAS_GROWTH * len(data)
             self._parse(path, data, harvest := new[path])
+            if self._alias_room < 0:
+                limit = f"{limits.FILE_BYTES >> 20} MiB plus {_ALIAS_GROWTH} times the size of its files"
+                raise Refused(
+                    harvest.problems or [Problem(f"the revision's aliases expand to more than {limit}", path)]
+                )
             objects += len(harvest.manifests) + len(harvest.templates)
             size += sum(len(manifest.raw) for manifest in (*harvest.manifests, *harvest.templates))
             _check_size(objects, size)
@@ -214,7 +222,7 @@ class _Read:
             if data.startswith(_LFS_POINTER):
                 raise GitsyncError(f"it is in Git LFS, which gitsync does not fetch; commit it, or name it in {IGNORE}")
             sealed = sops.recognise(data, path)
-            documents = list(sealed.parsed) if sealed else read_documents(data, path)
+            documents = list(sealed.parsed) if sealed else read_documents(data, path, self._note_aliases)
         except GitsyncError as error:
             harvest.fail(error, path)
             return
@@ -227,6 +235,9 @@ class _Read:
         else:
             for document in documents:
                 harvest.add(document, "file", self._files.options.target_namespace)
+
+    def _note_aliases(self, copied: int) -> None:
+        self._alias_room -= copied
 
     def _decrypt(self, sealed: sops.Sealed, harvest: Harvest) -> None:
         try:

@@ -3,9 +3,10 @@
 import codecs
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import orjson
@@ -37,6 +38,12 @@ _ONLY_DIRECTIVES = re.compile(r"(?:(?:%YAML [^\n]*|[ \t]*(?:#[^\n]*)?)\n)*+")
 _JSON_START = re.compile(r"\s*[{\[]")
 _SPACE = re.compile(r"\s*")
 _CONTROL = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]"
+# The parser notices these on their own line or the next.
+_HABITS = (
+    ("```", "the line is a Markdown code fence; remove it"),
+    (r"\s*(//|/\*)", "a comment starts with # in YAML, and JSON has none"),
+    ("[^:]*:[\u00a0\u3000]", "a no-break or wide space follows the colon; use a plain space"),
+)
 _MERGE_CONFLICT = re.compile(r"^<{7} ", re.MULTILINE)
 
 
@@ -83,13 +90,18 @@ class Document:
             return {}
 
 
-def read_documents(data: bytes, file: str) -> list[Document]:
-    """Every document that is not empty. Raises Refused with the first mistake of each broken one."""
+def read_documents(data: bytes, file: str, note_aliases: Callable[[int], None] | None = None) -> list[Document]:
+    """Every document that is not empty. Raises Refused with the first mistake of each broken one.
+
+    `note_aliases` hears how many bytes the file's aliases copied, also if the file is refused.
+    """
     if len(data) > limits.FILE_BYTES:
         raise Refused([Problem(TOO_LARGE, file)])
     reading = _Reading(file)
-    for part, line in _parts(decode(data, file)):
+    for part, line in _parts(decode(data, file), file):
         reading.add(part, line)
+    if note_aliases:
+        note_aliases(reading.alias_bytes)
     if reading.problems:
         raise Refused(reading.problems)
     return reading.documents
@@ -100,25 +112,33 @@ def decode(data: bytes, file: str) -> str:
     if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
         raise Refused([Problem("the file is UTF-32; save it as UTF-8", f"{file}:1")])
     encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"
+    if encoding == "utf-8" and b"\0" in data[:2]:
+        raise Refused([Problem("the file is binary, or UTF-16 with no byte order mark; save it as UTF-8", f"{file}:1")])
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
         line = data[: error.start].decode(encoding).count("\n") + 1
         message = f"the text is not valid {encoding.upper()}; save the file as UTF-8"
         raise Refused([Problem(message, f"{file}:{line}")]) from None
-    if "\0" in text[:2]:
-        raise Refused([Problem("the file is binary, or UTF-16 with no byte order mark; save it as UTF-8", f"{file}:1")])
     if "\ufeff" in text:
         text = _JOINED_BOM.sub("", text.removeprefix("\ufeff"))
     return text.replace("\r\n", "\n") if "\r" in text else text
 
 
-def _parts(text: str) -> Iterator[tuple[str, int]]:
+def _parts(text: str, file: str) -> Iterator[tuple[str, int]]:
     """The text between `---` lines, each part with its first line's number. kubectl splits before it parses too."""
     line = 1
-    for part in _SEPARATOR.split(text if text.endswith("\n") else text + "\n"):
+    most = 2 * limits.OBJECTS  # generators put an empty document beside each real one
+    parts = _SEPARATOR.split(text if text.endswith("\n") else text + "\n", most + 1)
+    if len(parts) > most + 1:
+        raise Refused([Problem(_too_many_documents(), file)])
+    for part in parts:
         yield part.removeprefix("\ufeff"), line
         line += part.count("\n") + 1
+
+
+def _too_many_documents() -> str:
+    return f"the file holds more documents than the limit of {limits.OBJECTS:,} objects; split it into several Syncs"
 
 
 class _Reading:
@@ -126,10 +146,10 @@ class _Reading:
         self.file = file
         self.documents: list[Document] = []
         self.problems: list[Problem] = []
-        self._alias_bytes = 0
+        self.alias_bytes = 0
 
     def add(self, text: str, first_line: int) -> None:
-        if self._alias_bytes > limits.FILE_BYTES or len(self.problems) >= _MOST_PROBLEMS:
+        if self.alias_bytes > limits.FILE_BYTES or len(self.problems) >= _MOST_PROBLEMS:
             return
         try:
             self.documents += self._either(text, first_line)
@@ -140,35 +160,46 @@ class _Reading:
         not_json = None
         if _JSON_START.match(text):
             try:
-                return list(self._json(text, first_line))
+                return self._all(self._json(text, first_line))
             except json.JSONDecodeError as error:
                 not_json = Mistake(f"not valid JSON: {error.msg.removesuffix(' at').lower()}", error.lineno - 1)
         try:
             try:
-                return list(self._yaml(text, first_line, inner_colons=False))
+                return self._all(self._yaml(text, first_line, inner_colons=False))
             except YAMLError as error:
                 if getattr(error, "problem", "") != "found unexpected ':'":
                     raise
-                return list(self._yaml(text, first_line, inner_colons=True))
+                return self._all(self._yaml(text, first_line, inner_colons=True))
         except YAMLError as error:
             if _ONLY_DIRECTIVES.fullmatch(text):
                 return []
             raise (not_json if not_json and self.file.lower().endswith(".json") else _explain(error, text)) from None
 
-    def _yaml(self, text: str, first_line: int, *, inner_colons: bool) -> Iterator[Document]:
+    def _all(self, documents: Iterator[Document | None]) -> list[Document]:
+        """Documents can follow each other without a `---` line of their own, so they are counted here too."""
+        room = limits.OBJECTS - len(self.documents)
+        found = list(islice(documents, room + 2))
+        kept = [document for document in found if document]
+        if len(found) > room + 1 or len(kept) > room:
+            raise Refused([Problem(_too_many_documents(), self.file)])
+        return kept
+
+    def _yaml(self, text: str, first_line: int, *, inner_colons: bool) -> Iterator[Document | None]:
         next_event = events_of(text, inner_colons=inner_colons)
         for index, root in enumerate(roots(next_event)):
-            builder = Builder(next_event, self._alias_bytes)
+            builder = Builder(next_event, self.alias_bytes)
             try:
                 value = builder.value(root)
             finally:
-                self._alias_bytes = builder.alias_bytes
-            if value is not None:
+                self.alias_bytes = builder.alias_bytes
+            if value is None:
+                yield None
+            else:
                 warnings = tuple(Problem(text, f"{self.file}:{first_line + at}") for text, at in builder.warnings)
                 line = first_line + root.start_mark.line
                 yield Document(value, self.file, line, warnings, _place=(text, first_line, index))
 
-    def _json(self, text: str, first_line: int) -> Iterator[Document]:
+    def _json(self, text: str, first_line: int) -> Iterator[Document | None]:
         """One JSON value, or several in a row."""
         repeated: list[tuple[dict[str, Any], str]] = []
 
@@ -200,8 +231,7 @@ class _Reading:
             at = first_line + line
             warnings = tuple(Problem(repeated_key(key), f"{self.file}:{at}") for _, key in repeated)
             repeated.clear()
-            if value is not None:
-                yield Document(value, self.file, at, warnings, _place=(text[start:end], at, 0))
+            yield None if value is None else Document(value, self.file, at, warnings, _place=(text[start:end], at, 0))
 
 
 def _end_of_space(text: str, start: int) -> int:
@@ -256,7 +286,13 @@ def _explain(error: YAMLError, text: str) -> Mistake:
         return Mistake("not valid YAML: a tab is used for indentation; use spaces", line)
     if re.match(r"\s*[\u00a0\u3000]", lines[line]):
         return Mistake("not valid YAML: a no-break or wide space is used for indentation; use plain spaces", line)
+    for near in (line, max(line - 1, 0)):
+        for pattern, cause in _HABITS:
+            if re.match(pattern, lines[near]):
+                return Mistake(f"not valid YAML: {cause}", near)
     since = f" from {_ago(line - opened.line)}" if opened and "flow" in context and opened.line < line else ""
+    if "cannot start any token" in problem:
+        return Mistake("not valid YAML: a value starts with @, ` or %, or follows a tab; put it in quotes", line)
     hint = "; quote a value that holds `: `, or check the indentation" if "mapping values" in problem else ""
     return Mistake(f"not valid YAML: {problem} {context}".rstrip() + since + hint, line)
 

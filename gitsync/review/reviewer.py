@@ -17,7 +17,7 @@ from gitsync.review.markdown import plan_markdown, tally, verdict
 from gitsync.review.markdown_text import code
 from gitsync.review.sealed import render_sealed
 from gitsync.sync.access import Access
-from gitsync.sync.session import Session
+from gitsync.sync.dry_run import DryRun
 
 _FORK_REMARK = "This comes from a fork, so it is checked and compared with its base, but not with the cluster."
 
@@ -30,10 +30,10 @@ class Review:
 
 
 class Reviewer:
-    def __init__(self, sync: SyncObject, access: Access, session: Session, forge: Forge) -> None:
+    def __init__(self, sync: SyncObject, access: Access, dry_run: DryRun, forge: Forge) -> None:
         self._sync = sync
         self._access = access
-        self._session = session
+        self._dry_run = dry_run
         self._forge = forge
         self._remote = access.remote()
 
@@ -101,6 +101,6 @@ class Reviewer:
         if pull.from_fork or errors:
             report = diff(old, new, sync.id, pull.head_commit, options.target_namespace)
         else:
-            report = self._session.preview(sync, old, new, pull.head_commit)
+            report = self._dry_run.preview(old, new, pull.head_commit)
         report = replace(report, warnings=tuple(dict.fromkeys([*warnings, *report.warnings])))
         return replace(report, phase="Failed", errors=tuple(errors), reason=CHECK_FAILED) if errors else report

@@ -134,7 +134,9 @@ class Applier:
         for step in steps:
             stored = state.get(step.id)
             if step.verb != "delete" and step.record.write_id != stored.write_id:
-                state.put(step.id, replace(stored.recovered(step.live), intent=replace(step.record, entry=None, intent=None)))
+                state.put(
+                    step.id, replace(stored.recovered(step.live), intent=replace(step.record, entry=None, intent=None))
+                )
         state.save(intents_only=True)
 
     def _landed(self, step: Step, body: Json | None) -> Entry:
@@ -142,7 +144,9 @@ class Applier:
         if body and step.id.type == CRD:
             body = self._await_established(step.id, body)
         self._memory.live.store(step.id, body)
-        return self._planner.with_health(step.entry, body, step.redactor or Redactor(step.id, ())) if body else step.entry
+        return (
+            self._planner.with_health(step.entry, body, step.redactor or Redactor(step.id, ())) if body else step.entry
+        )
 
     def _commit(self, step: Step, entry: Entry) -> None:
         memory = self._memory
@@ -170,13 +174,19 @@ class Applier:
     def _check(self, step: Step) -> Json | None:
         """The server cannot judge an object that needs something which this plan would create first."""
         namespace = ObjectId(*NAMESPACE, "", step.id.namespace)
+        if step.id in self._memory.unchecked:
+            return step.result
         if step.id.type in self._new_kinds or (namespace in self.done and self.done[namespace].action == "created"):
             return step.result
         try:
             return self._writer.write(step, dry_run=True)
         except ApiError as error:
             created = (id.name for id, entry in self.done.items() if entry.action == "created")
-            if error.code in (403, 404) and "not found" in error.message and any(name in error.message for name in created):
+            if (
+                error.code in (403, 404)
+                and "not found" in error.message
+                and any(name in error.message for name in created)
+            ):
                 return step.result
             raise
 

@@ -95,7 +95,9 @@ def _structural(node: Any, definitions: Json) -> Any:
     node = {**next((option for option in node.get("anyOf", ()) if option.get("type") != "null"), {}), **node}
     if "$ref" in node:
         node = {**definitions[node["$ref"].rpartition("/")[2]], **node}
-    result = {key: node[key] for key in ("type", "description", "enum", "pattern", "minLength", "required") if key in node}
+    result = {
+        key: node[key] for key in ("type", "description", "enum", "pattern", "minLength", "required") if key in node
+    }
     if "properties" in node:
         result["properties"] = {name: _structural(field, definitions) for name, field in node["properties"].items()}
     for key in ("items", "additionalProperties"):

@@ -125,7 +125,9 @@ class Live:
 
     def interests(self) -> dict[Type, frozenset[str]]:
         with self._lock:
-            found = {type: frozenset(n for n, count in places.items() if count) for type, places in self._places.items()}
+            found = {
+                type: frozenset(n for n, count in places.items() if count) for type, places in self._places.items()
+            }
         return {type: namespaces for type, namespaces in found.items() if namespaces}
 
     def notice(self, id: ObjectId, resource_version: str, deleted: bool) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from gitsync.kube.client import Client
 from gitsync.model.ids import ObjectId, SyncId
+from gitsync.model.kinds import PolicySpec
 from gitsync.model.report import Entry
 from gitsync.sync.backoff import Backoff
 from gitsync.sync.live import Live
@@ -32,6 +33,8 @@ class Memory:
     fights: Backoff = field(default_factory=lambda: Backoff(_FIGHT_WINDOW))
     rollouts: Backoff = field(default_factory=lambda: Backoff(_ROLLOUT_WINDOW))
     helm_releases: dict[str, bool] = field(default_factory=dict)
+    policies: tuple[PolicySpec, ...] = ()  # those by which the settled objects were merged
+    unchecked: set[ObjectId] = field(default_factory=set)  # in a review: they hold stand-ins, which no server would take
     contents: Contents = field(init=False)
 
     def __post_init__(self) -> None:

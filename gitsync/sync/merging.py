@@ -38,6 +38,7 @@ class Merger:
         self._memory, self._policies, self._options = memory, policies, options
         self._client = memory.live.client
         self.fights = memory.fights.waiting(options.now)
+        self._had_conflicts = False  # the chosen object, in any merge of this pass
         self._scaled = cache(self._autoscaled_in)
 
     def rules(self, id: ObjectId, git: Json) -> Rules:
@@ -50,7 +51,8 @@ class Merger:
         choice = self._options.choice
         if choice and id == self._options.chosen:
             # With no field named, `resolve` ends the conflicts; only where there are none does it drop edits.
-            choice = choice._replace(edits_too=bool(choice.path) or not merged.of_kind(Kind.CONFLICT))
+            self._had_conflicts |= bool(merged.of_kind(Kind.CONFLICT))
+            choice = choice._replace(edits_too=bool(choice.path) or not self._had_conflicts)
             merged = self._checked(replace(situation, choice=choice), base, git, live)
         return merged
 
@@ -69,7 +71,9 @@ class Merger:
             _read_yaml,
             self._options.now,
             mode,
-            own_fields_are_base=not write_id.endswith(BLENDED) if mode == "recover" else write_id == record.write_id != "",
+            own_fields_are_base=not write_id.endswith(BLENDED)
+            if mode == "recover"
+            else write_id == record.write_id != "",
             known=record.known,
             inherited=record.inherited,
             as_stored=lambda body: self.as_stored({**body, "metadata": live["metadata"]}, live),

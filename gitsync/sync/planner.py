@@ -123,7 +123,9 @@ class Planner:
             case.record, mode = replace(theirs, intent=stored.intent, entry=None), "merge" if theirs.base else "recover"
             case.redactor = Redactor(target.id, [*target.manifest.secret, *map(parse_path, theirs.secret)])
         if not target.manifest.adopts and (mode == "adopt" or (other and other != self._memory.sync)):
-            raise GitsyncError("it exists, and an object named by secret() or configmap() never adopts; delete it first")
+            raise GitsyncError(
+                "it exists, and an object named by secret() or configmap() never adopts; delete it first"
+            )
         step = self._existing(case, live, mode)
         # Until a write puts our mark on it, the other Sync's record is only borrowed.
         return replace(step, record=stored) if other and other != self._memory.sync and not step.verb else step
@@ -237,7 +239,9 @@ class Planner:
             reason = f"{roll.changed[0]} changes with every rollout, so the next restart is put off"
             step = replace(step, entry=replace(entry, reason=reason), wake=until)
         elif roll.changed or by_reaction:
-            config_hash = next_hash(record.salt, "" if config_hash is ABSENT else config_hash, roll.inputs, case.restart)
+            config_hash = next_hash(
+                record.salt, "" if config_hash is ABSENT else config_hash, roll.inputs, case.restart
+            )
             entry = replace(entry, restarted_by=roll.changed, reason=entry.reason or _why_rolled(roll))
             record = replace(record, reaction=case.restart or record.reaction)
             step = replace(step, entry=entry, record=record, verb="apply", rolled_by_controllers=roll.by_controllers)
@@ -283,7 +287,11 @@ class Planner:
         return body
 
     def _wake(self, merged: Merged) -> float | None:
-        fights = (until for key, until in self.merger.fights.items() if isinstance(key, tuple) and key[0] == merged.situation.id)
+        fights = (
+            until
+            for key, until in self.merger.fights.items()
+            if isinstance(key, tuple) and key[0] == merged.situation.id
+        )
         return min((*(found.expires for found in merged.findings if found.expires), *fights), default=None)
 
 

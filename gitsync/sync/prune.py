@@ -57,7 +57,9 @@ def _source_waits(it: Dropped) -> Entry | None:
     for waiting in it.terms.waiting:
         same_file = waiting.source.rpartition(":")[0] == it.record.source.rpartition(":")[0]
         # Its file may have been renamed in the same commit.
-        may_be_its = it.record.origin in ("chart", "values") if waiting.id.kind == "Chart" else it.id.type == waiting.id.type
+        may_be_its = (
+            it.record.origin in ("chart", "values") if waiting.id.kind == "Chart" else it.id.type == waiting.id.type
+        )
         if same_file or it.id == waiting.id or (may_be_its and it.record.origin not in ("file", "kustomize")):
             return it.entry("held", waiting.reason)
     return None
@@ -77,7 +79,9 @@ def _marked_to_keep(it: Dropped) -> Entry | None:
 def _holds_data(it: Dropped) -> Entry | None:
     if it.id.type not in _HOLD_DATA or marks.find_mark(it.base, marks.PRUNE) or marks.find_mark(it.live, marks.PRUNE):
         return None
-    return it.entry("orphaned", f'git dropped it, but a {it.id.kind} is deleted only if marked gitsync.dev/prune: "true"')
+    return it.entry(
+        "orphaned", f'git dropped it, but a {it.id.kind} is deleted only if marked gitsync.dev/prune: "true"'
+    )
 
 
 def _unmarked(it: Dropped) -> Entry | None:
@@ -115,15 +119,19 @@ class Pruner:
         records = self._memory.state.records
         self._memory.live.load({id: _version(records[id]) for id in ids if _version(records[id])})
         steps = [self.plan_one(id) for id in ids]
-        staying = [*self._memory.targets.by_id, *(s.id for s in steps if not s.verb and s.record.base)] if any(
-            step.verb and step.id.type in (NAMESPACE, CRD) for step in steps
-        ) else []
+        staying = (
+            [*self._memory.targets.by_id, *(s.id for s in steps if not s.verb and s.record.base)]
+            if any(step.verb and step.id.type in (NAMESPACE, CRD) for step in steps)
+            else []
+        )
         steps = [_unless_in_use(step, staying) for step in steps]
         chosen = self._terms.taken and self._terms.taken[0]
         if why := self._too_many(sum(1 for step in steps if step.verb)):
             return [step if step.id == chosen else _instead(step, "held", why, decision=True) for step in steps]
         put_off = f"git dropped it; it is deleted once {self._terms.put_off}"
-        return [_instead(step, "held", put_off) if self._terms.put_off and step.id != chosen else step for step in steps]
+        return [
+            _instead(step, "held", put_off) if self._terms.put_off and step.id != chosen else step for step in steps
+        ]
 
     def plan_one(self, id: ObjectId) -> Step:
         stored = self._memory.state.get(id)
@@ -166,7 +174,11 @@ class Pruner:
         if not self._memory.targets.by_id and not self._terms.waiting:
             return f"this revision is empty; {remedy}"
         before = self._memory.state.summary.prune_baseline
-        return f"this revision deletes {count} of {before} objects; {remedy}" if count > MANY and 2 * count > before else ""
+        return (
+            f"this revision deletes {count} of {before} objects; {remedy}"
+            if count > MANY and 2 * count > before
+            else ""
+        )
 
 
 def note_baseline(memory: Memory, dropped: Sequence[ObjectId]) -> None:
@@ -193,7 +205,9 @@ def _unless_in_use(step: Step, staying: Sequence[ObjectId]) -> Step:
 
 
 def _instead(step: Step, action: Action, reason: str, *, decision: bool = False) -> Step:
-    return Step(replace(step.entry, action=action, reason=reason, decision=decision), step.record) if step.verb else step
+    return (
+        Step(replace(step.entry, action=action, reason=reason, decision=decision), step.record) if step.verb else step
+    )
 
 
 def _version(record: Record) -> str:

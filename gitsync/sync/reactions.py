@@ -24,7 +24,13 @@ class Reactions:
     def __init__(
         self, memory: Memory, reactions: Sequence[NamedReaction], policies: Policies, writer: Writer, now: float
     ) -> None:
-        self._memory, self._reactions, self._policies, self._writer, self._now = memory, reactions, policies, writer, now
+        self._memory, self._reactions, self._policies, self._writer, self._now = (
+            memory,
+            reactions,
+            policies,
+            writer,
+            now,
+        )
         self.deferred: dict[ObjectId, str] = {}  # workloads whose rollout waits for a Reaction, with its name
         self.expected: list[str] = []  # firing, or about to
         self.watched: set[ObjectId] = set()
@@ -105,7 +111,9 @@ class Reactions:
             self._memory.live.expire(id)
             live = self._memory.live.get(id)
             if live and (mark := self._policies.for_object(id, live).live_skip(live)):
-                self.warnings.append(Problem(f"Reaction {reaction.name} passes over {id}: it says {mark}", reaction.source))
+                self.warnings.append(
+                    Problem(f"Reaction {reaction.name} passes over {id}: it says {mark}", reaction.source)
+                )
                 return True
             try:
                 return self._delete(reaction, id, live) if step.delete else self._restart(id, live, firing, restart)

@@ -7,7 +7,7 @@ from gitsync.merge.findings import Kind
 from gitsync.merge.judge import NEW_PASSWORD
 from gitsync.merge.rules import Policies
 from gitsync.model.desired import Desired, Waiting
-from gitsync.model.errors import Problem
+from gitsync.model.errors import Problem, UsageError
 from gitsync.model.ids import ObjectId
 from gitsync.model.jsondata import Json
 from gitsync.model.report import Entry
@@ -42,6 +42,14 @@ class Result:
     watched: set[ObjectId] = field(default_factory=set)
     outdated: bool = False  # an input of the render changed while it was being written
     chosen: bool = False  # `resolve` found something to decide
+    misuse: UsageError | None = None
+
+    def after(self, earlier: "Result") -> "Result":
+        """As the result of both rounds."""
+        reactions = list(dict.fromkeys(earlier.reactions + self.reactions))
+        warnings = list(dict.fromkeys(earlier.warnings + self.warnings))
+        entries = earlier.entries | self.entries
+        return replace(self, entries=entries, reactions=reactions, warnings=warnings, misuse=earlier.misuse)
 
 
 class Reconciler:
@@ -73,9 +81,7 @@ class Reconciler:
         if terms:
             note_baseline(memory, dropped)
         memory.live.load({id: targets[id].version for id in memory.pending if id.type not in memory.targets.unserved})
-        charts.note_runs(
-            memory.state, (targets[id] for id in memory.pending), self._resolver.is_upgrade, self._exists
-        )
+        charts.note_runs(memory.state, (targets[id] for id in memory.pending), self._resolver.is_upgrade, self._exists)
         self._reactions.prepare(self._predicted)
         self._write_pending()
         while self._applies and self._reactions.advance(self._restart):
@@ -113,7 +119,9 @@ class Reconciler:
         def plan(id: ObjectId) -> Step:
             return self._plan(memory.targets.by_id[id], gate)
 
-        memory.live.load({target.id: target.version for target in members if target.id.type not in memory.targets.unserved})
+        memory.live.load(
+            {target.id: target.version for target in members if target.id.type not in memory.targets.unserved}
+        )
         writes = []
         for target in members:
             step = plan(target.id)

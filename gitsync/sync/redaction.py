@@ -25,7 +25,9 @@ class Redactor:
         return tuple(
             Difference(found.field, by=found.by, since=found.since, redacted=True)
             if self.is_secret(found.path)
-            else Difference(found.field, _shown(found.base), _shown(found.git), _shown(found.live), found.by, found.since)
+            else Difference(
+                found.field, _shown(found.base), _shown(found.git), _shown(found.live), found.by, found.since
+            )
             for found in findings
         )
 

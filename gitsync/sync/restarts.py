@@ -79,7 +79,9 @@ def roll_of(
             changed[input] = content
     if marks.find_mark(workload, marks.NO_RESTART):
         changed = {}
-    return Roll(inputs, tuple(contents), tuple(changed), bool(changed) and all(c.by_controller for c in changed.values()))
+    return Roll(
+        inputs, tuple(contents), tuple(changed), bool(changed) and all(c.by_controller for c in changed.values())
+    )
 
 
 def next_hash(salt: str, previous: str, inputs: Mapping[str, str], reaction: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from operator import attrgetter
 
 from gitsync.kube.client import Client
 from gitsync.model.errors import Problem
@@ -21,26 +22,31 @@ def last_report(client: Client, sync: SyncObject) -> Report | None:
     return report_of(state, sync)
 
 
-def report_of(state: State, sync: SyncObject) -> Report | None:
+def report_of(state: State, sync: SyncObject, *, quiet_ones: bool = True) -> Report | None:
     status, summary = sync.status, state.summary
     if status.phase is None:
         return None
-    entries = (_entry(id, record) for id, record in state.records.items())
+    entries = (_entry(id, record) for id, record in state.records.items() if quiet_ones or record.entry)
     errors = tuple(Problem(*problem) for problem in summary.errors)
-    if status.phase == "Failed" and not errors and not status.counts.get("failed"):
-        # The pass could not even save its state.
-        errors = tuple(Problem(condition.message) for condition in status.conditions if condition.type == "Ready")
+    ready = next((condition for condition in status.conditions if condition.type == "Ready"), None)
+    reason = summary.reason
+    if status.phase == "Failed" and ready and ready.reason != reason:  # the pass could not even save its state
+        errors, reason = (Problem(ready.message),), ready.reason
     release = status.applied or status.desired
     return Report(
         sync.id,
         release.commit if release else "",
         status.phase,
-        tuple(sorted(filter(None, entries), key=lambda entry: (entry.id.namespace, entry.id.kind, entry.id.name))),
+        in_order(filter(None, entries)),
         errors,
         tuple(Problem(*problem) for problem in summary.warnings),
         tuple(name for name, reaction in summary.reactions.items() if "firing" in reaction),
-        summary.reason,
+        reason,
     )
+
+
+def in_order(entries: Iterable[Entry]) -> tuple[Entry, ...]:
+    return tuple(sorted(entries, key=attrgetter("id.namespace", "id.kind", "id.name")))
 
 
 def standing(entry: Entry) -> Entry:

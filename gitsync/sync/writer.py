@@ -103,7 +103,9 @@ def _explained(error: ApiError) -> GitsyncError:
     fixed = [str(cause.get("field", "")) for cause in causes if _IMMUTABLE.search(str(cause.get("message")))]
     if error.code != 422 or not fixed:
         return error
-    if len(fixed) < len(causes) and not all("selector" in str(cause) for cause in causes if cause.get("field") not in fixed):
+    if len(fixed) < len(causes) and not all(
+        "selector" in str(cause) for cause in causes if cause.get("field") not in fixed
+    ):
         return error  # a new object would be refused too
     return Immutable(
         f"{', '.join(dict.fromkeys(fixed))} cannot be changed once the object exists; to delete it and create it anew, "

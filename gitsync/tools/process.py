@@ -42,17 +42,20 @@ def run(
     env: Mapping[str, str] | None = None,
     cwd: Path | str | None = None,
     memory: int | None = None,
+    cpu_seconds: int | None = None,
 ) -> subprocess.CompletedProcess[bytes]:
     """Run a program to its end. The caller judges its exit status.
 
     `env` is laid over the minimal environment, and `memory` caps its heap, in bytes.
+    Past `cpu_seconds` it is killed, however busy the machine is.
     Raises GitsyncError if it cannot start, misses the deadline (reason Timeout) or prints too much.
     """
     name = Path(argv[0]).name
     command = list(argv)
-    if memory is not None:
-        # The data limit, because Go reserves far more address space than it uses.
-        command[:0] = ["/bin/sh", "-c", f'ulimit -d {memory // 1024} 2>/dev/null; exec "$@"', name]
+    # The data limit, because Go reserves far more address space than it uses.
+    caps = {"-d": memory and memory // 1024, "-t": cpu_seconds}
+    if script := "".join(f"ulimit {flag} {cap} 2>/dev/null; " for flag, cap in caps.items() if cap):
+        command[:0] = ["/bin/sh", "-c", script + 'exec "$@"', name]
     deadline = time.monotonic() + timeout
     pipe = subprocess.PIPE
     with started(command, stdin=pipe, stdout=pipe, stderr=pipe, env=env, cwd=cwd) as child:

@@ -13,7 +13,8 @@ from gitsync.model.jsondata import Json, dumps
 from gitsync.model.secrecy import HIDDEN, decoded, scrub
 from gitsync.tools import process, programs
 
-SECONDS = 60
+SECONDS = 120
+CPU_SECONDS = 20  # unlike a missed deadline, this is the chart's own fault, so the refusal can be remembered
 MEMORY_BYTES = 1024 * 1024 * 1024
 OUTPUT_BYTES = 128 * 1024 * 1024
 
@@ -44,7 +45,8 @@ class HelmFailed(Exception):
         cause = " ".join(_without_fragments(scrub(text, hidden), hidden).split())
         if len(cause) > _LONGEST_MESSAGE:  # a chain of includes ends in what went wrong
             cause = f"{cause[: _LONGEST_MESSAGE // 2]} ... {cause[-_LONGEST_MESSAGE // 2 :]}"
-        return cause or "helm was killed", place[0] if place else ""
+        killed = f"helm was stopped; a render may take {CPU_SECONDS} s of CPU time and {MEMORY_BYTES >> 20} MiB"
+        return cause or killed, place[0] if place else ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,9 +75,10 @@ class Template:
                 env={"HOME": str(folder), "KUBECONFIG": str(folder / "kubeconfig"), "HELM_QPS": "1000"},
                 timeout=SECONDS,
                 memory=MEMORY_BYTES,
+                cpu_seconds=CPU_SECONDS,
             )
             if done.returncode:
-                raise HelmFailed(done.stderr.decode(errors="replace"))
+                raise HelmFailed(done.stderr.decode(errors="replace") if done.returncode > 0 else "")
             return _read(folder / "out")
 
     def _arguments(self) -> list[str]:

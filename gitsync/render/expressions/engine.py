@@ -251,6 +251,8 @@ def _without_values(message: str, expression: str) -> str:
         return f"wrong types for {overload[1]}"
     if message.startswith("Iteration budget"):
         return "it loops more than 10,000 times"
+    if message.startswith("lists.range: size"):
+        return "lists.range gives at most 1,000,000 numbers"
     if message.startswith("Unimplemented type"):
         return "the value cannot be written as JSON; end an optional with .orValue(...)"
     return re.split(r"[^A-Za-z_. ]", message, maxsplit=1)[0].strip().lower() or "it failed"

@@ -158,6 +158,8 @@ class _Walk:
         return _relative(real, folder)
 
     def _input(self, text: str, use: str, folder: str, secret: bool) -> str:
+        if use == "inline" or (use == "patch" and _is_inline(text)):
+            _check_limits(text)
         if use == "inline":
             return quote_dates(text)
         if use == "patch" and _is_inline(text):
@@ -258,6 +260,15 @@ def _references(
             yield from _references(child, fields, (*path, index), f"{name}.*")
     elif name in fields:
         yield from ((path, fields[name], text) for text in scalars(value) if text)
+
+
+def _check_limits(text: str) -> None:
+    """kustomize expands aliases without a bound. Any other mistake in a patch is left for it to name."""
+    try:
+        read_documents(text.encode(), "")
+    except GitsyncError as error:
+        if over := next((problem for problem in error.problems if "the limit of" in problem.message), None):
+            raise GitsyncError(over.message) from None
 
 
 def _is_inline(text: str) -> bool:

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from gitsync.merge.findings import Known
 from gitsync.model import marks
+from gitsync.model.desired import Origin
 from gitsync.model.jsondata import Json
 from gitsync.model.report import Entry
 
@@ -15,7 +16,7 @@ class Record:
     base: bytes = b""  # what git said when last applied; empty if it never was
     write_id: str = ""  # the label that gitsync's last write put on the object
     source: str = ""
-    origin: str = "file"
+    origin: Origin = "file"
     known: Mapping[str, Known] = field(default_factory=dict)  # edits, by field
     inherited: tuple[str, ...] = ()  # others' fields at adoption
     secret: tuple[str, ...] = ()  # fields that are never shown
@@ -76,6 +77,8 @@ class Summary:
 
     commit: str = ""  # the last one that a pass began to apply
     origin: str = ""  # digest of the Sync's repo, path and target namespace at that time
+    uid: str = ""  # of the Sync that applied it
+    deleting: str = ""  # the uid of a Sync that `delete --prune` has not finished with
     policies: list[Json] = field(default_factory=list)  # that commit's, for when it cannot be had
     reaction_specs: list[Json] = field(default_factory=list)
     reactions: Mapping[str, Json] = field(default_factory=dict)  # each one's last value, and its firing

@@ -66,6 +66,11 @@ class Documents:
         for part in outdated:
             self._client.delete(self._id(part))
 
+    def name_of(self, id: ObjectId) -> str:
+        """Empty for an object that is none of these documents."""
+        is_ours = id.type == SECRET and id.namespace == self._sync.namespace and id.name.startswith(self.prefix)
+        return id.name.removeprefix(self.prefix) if is_ours and ".part-" not in id.name else ""
+
     def _id(self, name: str) -> ObjectId:
         return ObjectId(*SECRET, self._sync.namespace, self.prefix + name)
 

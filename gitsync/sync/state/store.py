@@ -1,13 +1,14 @@
 """A Sync's records, in shards. A record never moves between shards, so no write can lose or double one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from gitsync.kube.client import Client
 from gitsync.model.errors import GitsyncError
-from gitsync.model.ids import ObjectId, SyncId
+from gitsync.model.ids import SECRET, ObjectId, SyncId
 from gitsync.model.jsondata import Json
+from gitsync.sync.live import is_newer
 from gitsync.sync.parallel import for_each
 from gitsync.sync.state.passwords import Passwords
 from gitsync.sync.state.records import NO_RECORD, Record, Summary
@@ -38,13 +39,15 @@ class State:
         self.passwords = Passwords()
         self.damaged = False  # some of it could not be read
         self.loaded = False
+        self.keeps_passwords = True  # false while the Sync only observes
+        self._noticed: dict[str, str] = {}
         self._shards: dict[str, _Shard] = {}
         self._homes: dict[ObjectId, _Shard] = {}
         self._sequence = self._shard_count = 0
 
     def load(self) -> bool:
         """Read what others changed; True if they did. What is gone or damaged is written again from memory."""
-        changed = False
+        changed, self._noticed = False, {}
         for name, document in self._documents.read_changed().items():
             if name == _PASSWORDS:
                 self.damaged |= not self.passwords.load(document)
@@ -59,15 +62,25 @@ class State:
         self.loaded = True
         return changed
 
-    def version_of(self, id: ObjectId) -> str | None:
-        """The resourceVersion last seen of one of this state's own Secrets; None for any other object."""
-        if id.namespace != self._namespace or id.kind != "Secret" or not id.name.startswith(self._documents.prefix):
-            return None
-        return self._documents.versions.get(id.name.removeprefix(self._documents.prefix))
+    def notice(self, id: ObjectId, resource_version: str, deleted: bool) -> bool:
+        """Safe from any thread. Whether it is news is judged by `stale`: our own write's reply may be under way."""
+        name = self._documents.name_of(id)
+        if name:
+            self._noticed[name] = resource_version
+        return bool(name)
 
-    def secrets(self) -> dict[ObjectId, str]:
-        prefix = self._documents.prefix
-        return {ObjectId("", "Secret", self._namespace, prefix + n): v for n, v in dict(self._documents.versions).items()}
+    def relisted(self, type: tuple[str, str], namespace: str | None, versions: Mapping[ObjectId, str]) -> bool:
+        if type == SECRET and namespace in (None, self._namespace):
+            listed = {name: version for id, version in versions.items() if (name := self._documents.name_of(id))}
+            known = dict(self._documents.versions)
+            self._noticed.update({name: listed.get(name, "") for name in known if listed.get(name) != known[name]})
+        return self.stale
+
+    @property
+    def stale(self) -> bool:
+        """Whether someone else has changed or deleted one of its Secrets."""
+        known = self._documents.versions
+        return any(name in known and is_newer(seen, known[name]) for name, seen in dict(self._noticed).items())
 
     def get(self, id: ObjectId) -> Record:
         return self.records.get(id, NO_RECORD)
@@ -92,13 +105,15 @@ class State:
 
     def save(self, *, intents_only: bool = False) -> None:
         """`intents_only` leaves for later what a kill could not make untrue."""
-        if self.passwords.unsaved:
+        if self.passwords.unsaved and self.keeps_passwords:
             self._before_write()
             self._documents.write(_PASSWORDS, self.passwords.to_json())
             self.passwords.unsaved = False
         shards = [shard for shard in self._shards.values() if (shard.has_new_intent if intents_only else shard.dirty)]
         if not shards and self.summary != self._saved_summary:
-            shards = [min(self._shards.values(), key=lambda shard: shard.size, default=None) or self._shard_with_room(0)]
+            shards = [
+                min(self._shards.values(), key=lambda shard: shard.size, default=None) or self._shard_with_room(0)
+            ]
         if shards:
             self._sequence += 1
             existing = sum(name in self._documents.versions for name in self._shards)
@@ -118,7 +133,11 @@ class State:
     def _load_shard(self, shard: _Shard, document: Json) -> bool:
         try:
             records = {ObjectId(*row[:4]): Record.from_json(row[4]) for row in document["records"]}
-            summary, sequence, count = Summary(**document["summary"]), int(document["sequence"]), int(document["shards"])
+            summary, sequence, count = (
+                Summary(**document["summary"]),
+                int(document["sequence"]),
+                int(document["shards"]),
+            )
         except (LookupError, TypeError, ValueError, AttributeError, GitsyncError):
             return False
         for id in shard.ids:

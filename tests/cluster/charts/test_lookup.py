@@ -44,7 +44,9 @@ def test_a_chart_finds_its_secret_and_renders_again_only_when_that_data_changes(
 
 
 def test_what_lookup_finds_is_secret_in_objects_and_in_errors(expand, kube, ns):
-    kube.apply(f"{{apiVersion: v1, kind: Secret, metadata: {{name: s, namespace: {ns}}}, stringData: {{k: Marker123}}}}")
+    kube.apply(
+        f"{{apiVersion: v1, kind: Secret, metadata: {{name: s, namespace: {ns}}}, stringData: {{k: Marker123}}}}"
+    )
     found = '{{ $k := lookup "v1" "Secret" .Release.Namespace "s" | dig "data" "k" "" | b64dec }}'
     config = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata: {open: x, copy: {{ quote $k }} }"
     expand(chart_files("web", {"a.yaml": found + config}) | {"web.yaml": chart("web", "web", ns)})

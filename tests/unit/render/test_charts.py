@@ -228,6 +228,6 @@ def test_charts_read_each_other_share_crds_and_may_not_collide(expand):
 def test_a_runaway_template_is_stopped(expand, monkeypatch):
     expand.files["web.yaml"] = chart("web", "web")
     assert "more than 1024 MiB" in expand.refusal(chart_files("web", {"a.yaml": '{{ repeat 4000000000 "x" }}'}))
-    monkeypatch.setattr(helm, "SECONDS", 1)
+    monkeypatch.setattr(helm, "CPU_SECONDS", 1)
     spinning = "{{ $n := until 99999 }}{{ range $n }}{{ range $n }}{{ end }}{{ end }}"
     assert "was stopped" in expand.refusal(chart_files("web", {"a.yaml": spinning}))

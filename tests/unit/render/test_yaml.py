@@ -102,6 +102,11 @@ def test_a_field_is_located_in_yaml_and_json():
         ('{"a": "\\ud83dMARKER"}', "f.yaml:1: a \\u escape"),
         ('{"kind": "a", "kind": "MARKER"}', "f.yaml:1: `kind` appears twice"),
         ("a: MARKER\n".encode("utf-16-le"), "f.yaml:1: the file is binary, or UTF-16"),
+        ("a: MARKERé\n".encode("utf-16-be"), "f.yaml:1: the file is binary, or UTF-16"),
+        ("```yaml\na: MARKER\n", "f.yaml:1: not valid YAML: the line is a Markdown code fence"),
+        ("a: 1\nb:\u00a0MARKER\nc: 2\n", "f.yaml:2: not valid YAML: a no-break or wide space follows"),
+        ('// note\n{\n"a": "MARKER"}', "f.yaml:1: not valid YAML: a comment starts with #"),
+        ("a: @MARKER\n", "f.yaml:1: not valid YAML: a value starts with @"),
         ("a: MARKER\n".encode("utf-32"), "f.yaml:1: the file is UTF-32"),
     ],
 )
@@ -118,9 +123,9 @@ def test_each_broken_document_is_reported():
     assert error_of('{"a": 1,\n "b" 2}', "f.json").startswith("f.json:2: not valid JSON")
 
 
-def alias_bomb(levels):
+def alias_bomb(levels, word="a"):
     lines = [f"l{n}: &l{n} [{', '.join([f'*l{n - 1}'] * 9)}]\n" for n in range(1, levels)]
-    return "l0: &l0 [a]\n" + "".join(lines)
+    return f"l0: &l0 [{word}]\n" + "".join(lines)
 
 
 HOSTILE = {
@@ -130,7 +135,9 @@ HOSTILE = {
     "JSON just too deep": (lambda: "[" * 201 + "]" * 201, "deeper than"),
     "nesting by alias": (lambda: f"a: &a {'[' * 150}{']' * 150}\nb: {'[' * 150}*a{']' * 150}", "deeper than"),
     "alias bomb": (lambda: alias_bomb(30), "nodes"),
-    "many small bombs": (lambda: "---\n".join([alias_bomb(6)] * 5000), "aliases expand"),
+    "many small bombs": (lambda: "---\n".join([alias_bomb(6, "a" * 20)] * 5000), "aliases expand"),
+    "empty documents": (lambda: "---\n" * 4_000_000, "more documents than"),
+    "JSON values in a row": (lambda: "{}" * 8_000_000, "more documents than"),
     "long text by alias": (lambda: f"a: &a {'x' * 1_000_000}\nb: [{'*a, ' * 5000}]", "aliases expand"),
     "JSON nodes": (lambda: "[" + "null," * limits.DOCUMENT_NODES + "null]", "nodes"),
     "size": (lambda: "#" * (limits.FILE_BYTES + 1), "larger than"),

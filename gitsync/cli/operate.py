@@ -1,0 +1,133 @@
+"""The commands that steer a Sync: `resolve`, `suspend`, `resume`, `rollback`, `rotate` and `delete`."""
+
+from typing import Any
+
+import click
+
+from gitsync.cli.options import Cluster, cluster_options, output_option
+from gitsync.cli.output import note
+from gitsync.cli.writing import carry_out, show
+from gitsync.model.fields import parse_path
+from gitsync.model.ids import ObjectId
+
+
+@click.command()
+@click.argument("name")
+@click.argument("object_name", metavar="OBJECT")
+@click.option("--field", metavar="PATH", default="", help="Only this field, and what lies below it.")
+@click.option("--take", type=click.Choice(["git", "live"]), required=True, help="The side that wins.")
+@output_option()
+@cluster_options
+def resolve(name: str, object_name: str, field: str, take: str, output: str, cluster: Cluster) -> int:
+    """End a conflict, or drop a kept edit.
+
+    With no --field it ends all of the object's conflicts; if there are none, `--take git` drops all of its edits.
+    For an object that git has dropped, `git` deletes it and `live` lets it go.
+
+    \b
+    Example:
+      gitsync resolve shop ConfigMap/shop/web --take live
+      gitsync resolve shop deploy/shop/web --field spec.replicas --take git
+    """
+    cluster.sync_id(name)
+    ObjectId.parse(object_name)
+    if field:
+        parse_path(field)
+    target = str(cluster.object_id(object_name))
+    return _run(cluster, name, output, command="resolve", target=target, field=field, take=take)
+
+
+@click.command()
+@click.argument("name")
+@output_option()
+@cluster_options
+def suspend(name: str, output: str, cluster: Cluster) -> int:
+    """Pause a Sync: no pass runs until `resume`.
+
+    \b
+    Example:
+      gitsync suspend shop
+    """
+    return _run(cluster, name, output, {"suspend": True})
+
+
+@click.command()
+@click.argument("name")
+@output_option()
+@cluster_options
+def resume(name: str, output: str, cluster: Cluster) -> int:
+    """Resume a Sync, end a rollback, and run a pass.
+
+    \b
+    Example:
+      gitsync resume shop
+    """
+    return _run(cluster, name, output, {"suspend": False}, command="resume")
+
+
+@click.command()
+@click.argument("name")
+@click.option("--to", "commit", metavar="COMMIT", default="", help="Default: the last good release before this one.")
+@output_option()
+@cluster_options
+def rollback(name: str, commit: str, output: str, cluster: Cluster) -> int:
+    """Go back to an earlier commit, until the ref moves again or `resume`. Edits are kept as in any pass.
+
+    \b
+    Example:
+      gitsync rollback shop
+      gitsync rollback shop --to 4f2a91c
+    """
+    return _run(cluster, name, output, command="rollback", target=commit)
+
+
+@click.command()
+@click.argument("name")
+@click.argument("id")
+@output_option()
+@cluster_options
+def rotate(name: str, id: str, output: str, cluster: Cluster) -> int:
+    """Replace a generated password or a frozen chart field, and write the objects that use it.
+
+    ID is what password() was given, or OBJECT:FIELD, or OBJECT for all of its frozen fields.
+
+    \b
+    Example:
+      gitsync rotate shop db
+      gitsync rotate shop Secret/shop/db:data.token
+    """
+    return _run(cluster, name, output, command="rotate", target=id)
+
+
+@click.command()
+@click.argument("name")
+@click.option("--prune", is_flag=True, help="Delete its objects too, with the same guards as when git drops them.")
+@output_option()
+@cluster_options
+def delete(name: str, prune: bool, output: str, cluster: Cluster) -> int:
+    """Delete a Sync. Its objects stay, unless --prune; its state and generated passwords always do.
+
+    \b
+    Example:
+      gitsync delete shop --prune
+    """
+    from gitsync.model.outcome import Request
+    from gitsync.sync.syncs import get_sync
+
+    id = cluster.sync_id(name)
+    report = carry_out(cluster, get_sync(cluster.client, id), Request("delete", prune=prune))
+    if report.phase == "Synced":
+        note(f"Deleted the Sync {id}." + ("" if prune else " Its objects stay as they are."))
+    return show(report, output) if report.objects or report.errors or output == "json" else 0
+
+
+def _run(cluster: Cluster, name: str, output: str, changes: dict[str, Any] | None = None, **request: Any) -> int:
+    from gitsync.model.outcome import Request
+    from gitsync.model.sync_object import SyncObject
+    from gitsync.sync.syncs import get_sync
+
+    id = cluster.sync_id(name)
+    sync = get_sync(cluster.client, id)
+    if changes and any(sync.body["spec"].get(key, False) != value for key, value in changes.items()):
+        sync = SyncObject(cluster.client.patch(sync.object_id, {"spec": changes}))
+    return show(carry_out(cluster, sync, Request(**request)), output)

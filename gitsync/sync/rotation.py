@@ -1,0 +1,24 @@
+"""Which frozen chart fields `rotate` names."""
+
+from gitsync.model.errors import UsageError
+from gitsync.model.ids import ObjectId
+from gitsync.sync.state.store import State
+
+_MOST_NAMED = 20
+
+
+def frozen_fields(state: State, name: str) -> dict[ObjectId, tuple[str, ...]]:
+    """`name` is OBJECT for all of its frozen fields, OBJECT:FIELD, or a FIELD that only one object has frozen."""
+    frozen = {id: record.frozen for id, record in state.records.items() if record.frozen and not record.dropped}
+    found = {
+        id: chosen
+        for id, fields in frozen.items()
+        if (chosen := tuple(field for field in fields if name in (str(id), f"{id}:{field}", field)))
+    }
+    if len(found) == 1:
+        return found
+    known = [] if found else state.passwords.ids
+    known += [f"{id}:{field}" for id, fields in (found or frozen).items() for field in fields]
+    choices = f"choose from {', '.join(known[:_MOST_NAMED])}" if known else "this Sync has neither"
+    problem = "is frozen in several objects" if found else "is no generated password and no frozen chart field"
+    raise UsageError(f"{name} {problem}; {choices}")
