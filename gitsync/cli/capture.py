@@ -9,7 +9,7 @@ import click
 from gitsync.cli.options import Cluster, cluster_options, output_option
 from gitsync.cli.output import print_json
 from gitsync.cli.review import forge_options
-from gitsync.model.errors import GitsyncError, UsageError
+from gitsync.model.errors import UsageError
 from gitsync.model.ids import ObjectId, SyncId
 
 if TYPE_CHECKING:

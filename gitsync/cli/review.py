@@ -59,16 +59,15 @@ def review(
     from gitsync.review.forges import open_forge
     from gitsync.review.reviewer import Reviewer
     from gitsync.sync.access import Access
-    from gitsync.sync.session import Session
+    from gitsync.sync.dry_run import DryRun
     from gitsync.sync.syncs import get_sync
 
     id = cluster.sync_id(name)
     sync = get_sync(cluster.client, id)
     access = Access(sync, cluster.client, cluster.trusted_namespace)
-    session = Session(id, cluster.client, trusted_namespace=cluster.trusted_namespace)
     secret = access.secret(sync.spec.git_secret) if sync.spec.git_secret else {}
     with open_forge(sync.spec.repo, secret | forge_settings, ambient=access.trusted) as forge:
-        reviewer = Reviewer(sync, access, session, forge)
+        reviewer = Reviewer(sync, access, DryRun(sync, cluster.client, cluster.trusted_namespace), forge)
         result = reviewer.review(number, base)
         if result.passed_over:
             note(f"Pull request {number} is passed over: {result.passed_over}.")

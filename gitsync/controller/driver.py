@@ -15,7 +15,9 @@ _FIRST_PAUSE = 0.1
 _LONGEST_PAUSE = 1.0
 
 
-def drive(session: Session, sync: SyncObject, request: Request, wait: float | None, progress: Progress) -> list[Outcome]:
+def drive(
+    session: Session, sync: SyncObject, request: Request, wait: float | None, progress: Progress
+) -> list[Outcome]:
     began = moved = time.monotonic()
     outcomes = [session.run(sync, request, fetch=began)]
     pause = _FIRST_PAUSE

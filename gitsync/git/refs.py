@@ -5,8 +5,8 @@ from difflib import get_close_matches
 from typing import NamedTuple
 
 from gitsync.git.mirror import OBJECT_ID, Refs
-from gitsync.git.semver import Range, Version, parse_version
 from gitsync.model.errors import GitsyncError
+from gitsync.model.semver import Range, Version, parse_version
 
 COMMIT = re.compile(r"[0-9a-fA-F]{4,64}")
 

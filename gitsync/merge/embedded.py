@@ -142,7 +142,7 @@ def _merge_lines(base: str, git: str, live: str) -> str | None:
     from merge3 import Merge3
 
     lines: list[str] = []
-    for group in Merge3(*(text.splitlines(keepends=True) for text in (base, git, live))).merge_groups():
+    for group in Merge3(base.splitlines(True), git.splitlines(True), live.splitlines(True)).merge_groups():
         if group[0] == "conflict":
             return None
         lines += group[1]

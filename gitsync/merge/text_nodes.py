@@ -79,7 +79,8 @@ def parse(text: str) -> Parsed:
         except ValueError:
             pass  # YAML's flow style begins the same way
     from _ruamel_yaml import CParser
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
 
     try:
         try:

@@ -89,7 +89,7 @@ class Walk:
 
     def _map(self, path: FieldPath, base: Any, git: Any, live: Any, shape: Shape, keys: tuple[str, ...] = ()) -> Any:
         start = len(self.findings)
-        in_base, in_git, in_live = ({} if side is ABSENT else side for side in (base, git, live))
+        in_base, in_git, in_live = _keys_of(base), _keys_of(git), _keys_of(live)
         sent = {key: in_git.get(key, in_live.get(key)) for key in keys if key in (in_git or in_live)}
         for key in {**in_git, **in_base, **in_live}:
             if key in keys:
@@ -131,8 +131,7 @@ class Walk:
                 sent.append(value)
         order = [step for step in git if step in base and step in live]
         if all([step for step in side if step in order] != order for side in (base, live)):
-            names = ([",".join(text for _, text in step.keys) for step in side] for side in (base, git, live))
-            self.findings.append(self.judge(Finding(Kind.CHANGE, path, *names)))
+            self.findings.append(self.judge(Finding(Kind.CHANGE, path, _names(base), _names(git), _names(live))))
         return sent if sent or exists else ABSENT
 
     def _item(self, path: FieldPath, base: Any, git: Any, live: Any, of_list: Shape) -> Any:
@@ -180,6 +179,14 @@ class Walk:
         if (shape.element and not shape.fields) or evidence.near_known(path) or evidence.is_container_of_data(path):
             return True
         return not self._inside and len(evidence.owners.others(path)) + evidence.owners.mine(path) > 1
+
+
+def _keys_of(side: Any) -> dict[str, Any]:
+    return {} if side is ABSENT else side
+
+
+def _names(items: Items) -> list[str]:
+    return [",".join(text for _, text in step.keys) for step in items]
 
 
 def _whole(shape: Shape) -> Shape:

@@ -94,8 +94,10 @@ class Course:
             if self._noted is not prepared.desired or state.summary.commit != revision.commit:
                 bases.note_rules(state, prepared.desired)
                 self._noted = prepared.desired
-            allowed = request.allow_prune or _ALLOW_PRUNE.search(revision.message.partition("\n")[2])
-            allowed = allowed or (state.summary.prune_allowed == revision.commit != "" and state.summary.origin == origin)
+            allowed = request.allow_prune or bool(_ALLOW_PRUNE.search(revision.message.partition("\n")[2]))
+            allowed = allowed or (
+                state.summary.prune_allowed == revision.commit != "" and state.summary.origin == origin
+            )
             allowed_for = (revision.commit or "a folder") if allowed else ""
             state.change(commit=revision.commit, origin=origin, uid=uid, prune_allowed=allowed_for)
         return work.reconcile(prepared, _terms(work))
@@ -105,7 +107,11 @@ class Course:
         summary = memory.state.summary
         if summary.origin != _origin(work) and summary.uid != work.access.sync.body["metadata"].get("uid"):
             return Result({})  # whatever the state holds is an earlier Sync's
-        if try_git and summary.origin == _origin(work) and (revision := self._source.earlier(work.access, summary.commit)):
+        if (
+            try_git
+            and summary.origin == _origin(work)
+            and (revision := self._source.earlier(work.access, summary.commit))
+        ):
             try:
                 prepared = work.prepare(revision)
             except Unreachable:

@@ -34,7 +34,9 @@ class Memory:
     rollouts: Backoff = field(default_factory=lambda: Backoff(_ROLLOUT_WINDOW))
     helm_releases: dict[str, bool] = field(default_factory=dict)
     policies: tuple[PolicySpec, ...] = ()  # those by which the settled objects were merged
-    unchecked: set[ObjectId] = field(default_factory=set)  # in a review: they hold stand-ins, which no server would take
+    unchecked: set[ObjectId] = field(
+        default_factory=set
+    )  # in a review: they hold stand-ins, which no server would take
     contents: Contents = field(init=False)
 
     def __post_init__(self) -> None:

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from gitsync.git.semver import parse_version
 from gitsync.merge.findings import Choice
 from gitsync.merge.rules import Policies
 from gitsync.model.desired import Desired
@@ -14,6 +13,7 @@ from gitsync.model.ids import ObjectId
 from gitsync.model.kinds import PolicySpec
 from gitsync.model.outcome import Request
 from gitsync.model.revision import Revision
+from gitsync.model.semver import parse_version
 from gitsync.render.checks import Checker
 from gitsync.render.expander import Expander
 from gitsync.render.reader import Reader

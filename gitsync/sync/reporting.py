@@ -33,7 +33,9 @@ def report_on(memory: Memory, ending: Ending) -> Report:
 def _failures(entries: Sequence[Entry]) -> Iterator[Problem]:
     for entry in entries:
         if "failed" in (entry.action, entry.health):
-            yield Problem(f"{entry.id}: {entry.reason if entry.action == 'failed' else entry.health_reason}", entry.source)
+            yield Problem(
+                f"{entry.id}: {entry.reason if entry.action == 'failed' else entry.health_reason}", entry.source
+            )
 
 
 def _phase(entries: Sequence[Entry], ending: Ending) -> tuple[Phase, str]:

@@ -27,7 +27,9 @@ from gitsync.sync.status import status_after
 from gitsync.sync.stored import as_rows, report_of
 from gitsync.sync.writer import LeaseLost, Writer
 
-_WINDING_UP = "this Sync is deleted once nothing is left to decide; `gitsync resume {}` keeps it, and restores its objects"
+_WINDING_UP = (
+    "this Sync is deleted once nothing is left to decide; `gitsync resume {}` keeps it, and restores its objects"
+)
 
 
 class Session:
@@ -200,7 +202,7 @@ class Session:
             self._memory.state.save()
             return self._remove(sync, report)
         report = replace(report, warnings=(*report.warnings, Problem(_WINDING_UP.format(self.id.name))))
-        return self._finish(sync, ending, report, self._last and self._last.report)
+        return self._finish(sync, ending, report, self._last.report if self._last else None)
 
     def _remove(self, sync: SyncObject, report: Report) -> Outcome:
         self._check_lease()
@@ -243,7 +245,7 @@ class Session:
             status = sync.status
         except GitsyncError:
             status = SyncStatus()
-        return Outcome(after, report, status, self._last and self._last.report)
+        return Outcome(after, report, status, self._last.report if self._last else None)
 
     def _write_status(self, sync: SyncObject, report: Report, ending: Ending | None) -> SyncObject:
         status = status_after(sync, report, ending)

@@ -42,7 +42,9 @@ class Source:
                 held = None
             # A release that was verified by its tag has no signature on the commit itself.
             was_verified = held and any(each.commit == held.commit and each.verified for each in status.history)
-            return Wanted(head, remote.resolve(held.commit if held else ref, None if was_verified else access.signers()), held)
+            return Wanted(
+                head, remote.resolve(held.commit if held else ref, None if was_verified else access.signers()), held
+            )
         except (Unreachable, UsageError):
             raise
         except GitsyncError as error:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-from gitsync.git.semver import parse_version
 from gitsync.model.jsondata import Json
 from gitsync.model.kinds import RepoConfig
 from gitsync.model.report import Entry, Report
 from gitsync.model.revision import Revision
+from gitsync.model.semver import parse_version
 from gitsync.model.sync_object import SyncObject
 from gitsync.model.times import timestamp
 from gitsync.sync.course import Ending
@@ -60,7 +60,7 @@ def _releases(sync: SyncObject, before: Json, report: Report, ending: Ending, no
     if wanted.revision and ending.config:
         applied = changed["applied"] = _release(wanted.revision, ending.config)
         if wanted.rollback:  # named by its commit, it would lose the version that its tag gave it
-            earlier = next((each for each in history if each["commit"] == applied["commit"]), {})
+            earlier: Json = next((each for each in history if each["commit"] == applied["commit"]), {})
             applied |= {"version": earlier["version"]} if "version" in earlier.keys() - applied.keys() else {}
         _begin(history, applied, wanted.revision, "Partial", now)
     elif head and ending.refusal and not wanted.rollback and head.commit != ending.commit:
@@ -71,7 +71,9 @@ def _releases(sync: SyncObject, before: Json, report: Report, ending: Ending, no
         for place, each in enumerate(history):
             if each["commit"] == applied["commit"]:
                 if each["state"] != "Completed":
-                    history[place] = {**each, "state": state} | ({"completionTime": now} if state == "Completed" else {})
+                    history[place] = {**each, "state": state} | (
+                        {"completionTime": now} if state == "Completed" else {}
+                    )
                 break
     return changed | {"history": history[:_HISTORY]}
 

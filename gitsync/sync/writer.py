@@ -1,4 +1,4 @@
-"""The one path by which an object is written. Every write is guarded by the uid and resourceVersion that were merged."""
+"""The one write path. Every write is guarded by the uid and resourceVersion that were merged."""
 
 import re
 import time

@@ -8,6 +8,7 @@ import pytest
 from gitsync.kube.client import Client
 from gitsync.model.ids import ObjectId, SyncId
 from gitsync.model.outcome import Request
+from gitsync.sync.dry_run import DryRun
 from gitsync.sync.session import Session
 from gitsync.sync.syncs import get_sync, save_sync
 from tests.soak.sequence import Ran, Sequence
@@ -40,7 +41,7 @@ class InProcess:
         if resolution:
             request = Request("resolve", target=resolution.id, field=resolution.field, take=resolution.take)
             return Ran("exact", self._pass(sync, request).to_json())
-        planned = self._new_session().plan(sync)
+        planned = DryRun(sync, self._client, self._id.namespace).plan()
         done = self._pass(sync, Request())
         if summary(planned) != summary(done):
             raise Violation(f"plan said {summary(planned)}\nbut sync did {summary(done)}")

@@ -7,9 +7,9 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import urlencode, urljoin
 
-from gitsync.git.semver import Range, parse_version
 from gitsync.model.errors import GitsyncError
 from gitsync.model.jsondata import dig, loads
+from gitsync.model.semver import Range, parse_version
 from gitsync.render.charts.hosts import host_of
 from gitsync.render.charts.transport import Reply, Transport, Unreachable, is_loopback, shown
 from gitsync.render.yaml_reader import read_documents

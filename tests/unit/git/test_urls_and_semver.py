@@ -2,9 +2,9 @@ from itertools import pairwise
 
 import pytest
 
-from gitsync.git.semver import Range, parse_version
 from gitsync.git.urls import is_local, locate, normalised
 from gitsync.model.errors import UsageError
+from gitsync.model.semver import Range, parse_version
 
 
 def test_a_local_path_becomes_absolute_and_a_url_stays(tmp_path, monkeypatch):

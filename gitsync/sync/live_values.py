@@ -1,0 +1,118 @@
+"""A Chart's live values, for a person to read and edit. The edit is theirs: the next pass merges it like any other."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from gitsync.kube.client import Client
+from gitsync.merge.text_edit import read_values, set_value
+from gitsync.model.errors import GitsyncError, UsageError
+from gitsync.model.fields import ABSENT, FieldPath, differing, format_path, get, parse_path, put
+from gitsync.model.ids import SECRET, ObjectId, SyncId
+from gitsync.model.jsondata import Json, dig, loads
+from gitsync.model.secrecy import HIDDEN, decoded, encoded
+from gitsync.render.values import VALUES_KEY, values_id
+from gitsync.sync.state.records import Record
+from gitsync.sync.state.store import State
+
+_MANAGER = "gitsync-values"
+_ASSIGNMENT = re.compile(r'((?:[^=\["]|\[(?:[^\]"]|"(?:[^"\\]|\\.)*")*\])+)=(.*)', re.DOTALL)
+_CREDENTIAL = re.compile(r"pass|secret|token|key|credential|cert|auth|dsn|url|uri", re.IGNORECASE)
+
+
+def parse_assignment(text: str) -> tuple[FieldPath, Any]:
+    """No error quotes the value, which may be a password."""
+    found = _ASSIGNMENT.fullmatch(text)
+    if not found:
+        raise UsageError("--set takes K=V, such as --set image.tag=1.2.3")
+    path = parse_path(found[1])
+    try:
+        documents = read_values(found[2]) if found[2] not in ("null", "~") else [None]
+    except GitsyncError:
+        documents = []
+    is_text = len(documents) != 1 or (isinstance(documents[0], dict | list) and found[2][0] not in "{[")
+    # As in Helm's --set, 1.10 stays text: it is far more often a version than a number.
+    return path, found[2] if is_text or (
+        isinstance(documents[0], float | str) and found[2][0] not in "\"'"
+    ) else documents[0]
+
+
+class LiveValues:
+    def __init__(self, client: Client, sync: SyncId, chart: str) -> None:
+        state = State(client, sync)
+        state.load()
+        self._client = client
+        self.id = _find(state, sync, chart)
+        self._record = state.get(self.id)
+        live = client.get(self.id)
+        if live is None:
+            raise GitsyncError(f"{self.id} is missing; `gitsync sync {sync.name}` restores it")
+        self._version, self._text = live["metadata"]["resourceVersion"], _text(live)
+
+    def read(self, *, show_secrets: bool) -> Json:
+        values = self._parsed(self._text)
+        if show_secrets:
+            return values
+        shown = {"": values}
+        for path in _hidden(self._record, self._parsed(_text(loads(self._record.base))), values):
+            if get(shown, ("", *path)) is not ABSENT:
+                put(shown, ("", *path), HIDDEN)
+        return shown[""] if isinstance(shown[""], dict) else dict.fromkeys(values, HIDDEN)
+
+    def edit(self, changes: Sequence[tuple[FieldPath, Any]]) -> None:
+        text = self._text if self._parsed(self._text) else "{}\n"
+        for path, value in changes:
+            text = set_value(text, path, value)
+        patch = {"metadata": {"resourceVersion": self._version}, "data": {VALUES_KEY: encoded(text)}}
+        self._client.patch(self.id, patch, manager=_MANAGER)
+
+    def _parsed(self, text: str) -> Json:
+        try:
+            values = next(iter(read_values(text)), {})
+        except GitsyncError:
+            values = None
+        if not isinstance(values, dict):
+            raise GitsyncError(
+                f"{VALUES_KEY} in {self.id} is not a YAML map; correct it, or resolve it with --take git"
+            )
+        return values
+
+
+def _text(secret: Json) -> str:
+    return decoded(dig(secret, "data", VALUES_KEY) or "") or ""
+
+
+def _hidden(record: Record, in_git: Json, live: Json) -> list[FieldPath]:
+    """What git derives from a secret, and those edits that may be one."""
+    marked = [path[2:] for path in map(parse_path, record.secret) if path[:2] in (("data", VALUES_KEY), ("data",))]
+    edits = differing(in_git, live)
+    # An edit to a list moves its items, so a marked position no longer says where the secret is.
+    around = [edit for edit in edits if any(path[: len(edit)] == edit for path in marked)]
+    named = [edit for edit in edits if _CREDENTIAL.search(f"{format_path(edit)} {_names(get(live, edit))}")]
+    return [*marked, *around, *named]
+
+
+def _names(value: Any) -> str:
+    if isinstance(value, dict):
+        return " ".join(f"{key} {child if key == 'name' else _names(child)}" for key, child in value.items())
+    return " ".join(map(_names, value)) if isinstance(value, list) else ""
+
+
+def _find(state: State, sync: SyncId, chart: str) -> ObjectId:
+    charts: dict[str, ObjectId] = {}
+    for id, record in state.records.items():
+        if id.type != SECRET or not record.base or record.dropped:
+            continue
+        if record.origin == "values":
+            namespace, _, name = id.name.removeprefix(f"{sync.name}.").removesuffix(".values").partition(".")
+            charts[f"{namespace}/{name}"] = id
+        elif id.name.endswith("-values") and dig(loads(record.base), "data", VALUES_KEY):
+            charts[f"{id.namespace}/{id.name.removesuffix('-values')}"] = id
+    namespace, _, name = chart.rpartition("/")
+    found = {key: id for key, id in charts.items() if chart in (key, key.partition("/")[2])}
+    if namespace and state.get(long_name := values_id(sync, namespace, name)).base:
+        return long_name
+    if len(found) == 1:
+        return next(iter(found.values()))
+    choices = f"choose from {', '.join(sorted(found or charts))}" if charts else "it has applied no Chart"
+    raise UsageError(f"the Sync {sync.name} has {'several Charts' if found else 'no Chart'} named {chart}; {choices}")
