@@ -11,7 +11,7 @@ from gitsync.model.errors import UsageError
 @click.command()
 @click.argument("name")
 @click.argument("chart")
-@click.option("--set", "assignments", metavar="K=V", multiple=True, help="Edit one value. V is read as YAML.")
+@click.option("--set", "assignments", metavar="K=V", multiple=True, help="Edit one value; typed as by Helm, or JSON.")
 @click.option("--show-secrets", is_flag=True, help="Print secret values too.")
 @output_option()
 @cluster_options
@@ -26,7 +26,7 @@ def values(
     \b
     Example:
       gitsync values shop db
-      gitsync values shop db --set primary.replicas=3 --set 'image.tag="16.10"'
+      gitsync values shop db --set primary.replicas=3 --set image.tag=16.10
     """
     from gitsync.model.outcome import Request
     from gitsync.sync.live_values import LiveValues, parse_assignment

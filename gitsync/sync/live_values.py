@@ -25,16 +25,19 @@ def parse_assignment(text: str) -> tuple[FieldPath, Any]:
     found = _ASSIGNMENT.fullmatch(text)
     if not found:
         raise UsageError("--set takes K=V, such as --set image.tag=1.2.3")
-    path = parse_path(found[1])
+    return parse_path(found[1]), _typed(found[2])
+
+
+def _typed(text: str) -> Any:
+    """As with Helm's --set, 1.10 and `no` stay text. Quotes, {} and [] are read as YAML."""
+    if re.fullmatch(r"true|false|null|0|-?[1-9][0-9]{0,17}", text):
+        return loads(text.encode())
+    if not text.startswith(("{", "[", '"', "'")):
+        return text
     try:
-        documents = read_values(found[2]) if found[2] not in ("null", "~") else [None]
+        return read_values(text)[0]
     except GitsyncError:
-        documents = []
-    is_text = len(documents) != 1 or (isinstance(documents[0], dict | list) and found[2][0] not in "{[")
-    # As in Helm's --set, 1.10 stays text: it is far more often a version than a number.
-    return path, found[2] if is_text or (
-        isinstance(documents[0], float | str) and found[2][0] not in "\"'"
-    ) else documents[0]
+        raise UsageError("a --set value that begins with a quote or a bracket must be valid YAML") from None
 
 
 class LiveValues:
@@ -68,13 +71,11 @@ class LiveValues:
 
     def _parsed(self, text: str) -> Json:
         try:
-            values = next(iter(read_values(text)), {})
+            values: object = next(iter(read_values(text)), {})
         except GitsyncError:
             values = None
         if not isinstance(values, dict):
-            raise GitsyncError(
-                f"{VALUES_KEY} in {self.id} is not a YAML map; correct it, or resolve it with --take git"
-            )
+            raise GitsyncError(f"{VALUES_KEY} in {self.id} is no YAML map; correct it, or resolve it with --take git")
         return values
 
 
