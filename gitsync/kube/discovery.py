@@ -118,10 +118,10 @@ class Discovery:
         return None
 
     def capabilities(self) -> Capabilities:
-        self._kube_version = self._kube_version or self._fetch("/version", "application/json")["gitVersion"]
-        catalogue = self._loaded()
+        catalogue = self._loaded()  # first, since loading it forgets the version
+        version = self._kube_version = self._kube_version or self._fetch("/version", "application/json")["gitVersion"]
         kinds = {f"{r.api_version}/{r.kind}" for resources in catalogue.kinds.values() for r in resources}
-        return Capabilities(self._kube_version, tuple(sorted(kinds.union(catalogue.api_versions))))
+        return Capabilities(version, tuple(sorted(kinds.union(catalogue.api_versions))))
 
     def refresh(self, max_age: float = 0.0) -> None:
         """Ask again, unless that began under `max_age` seconds ago. Callers at the same moment share the requests."""
