@@ -81,7 +81,7 @@ def _show_all(cluster: Cluster, namespace: str, output: str) -> int:
     syncs = list_syncs(cluster.client, namespace)
     rows = rows_of(syncs, _leases(cluster, namespace) if syncs else None)
     if output == "json":
-        print_json({"apiVersion": _API_VERSION, "syncs": list(map(_summary, rows))})
+        print_json({"apiVersion": _API_VERSION, "syncs": list(map(summary_of, rows))})
     else:
         page = Page()
         add_overview(page, rows, namespace)
@@ -135,7 +135,7 @@ def _leases(cluster: Cluster, namespace: str) -> "Leases | None":
         return None
 
 
-def _summary(row: "Row") -> Json:
+def summary_of(row: "Row") -> Json:
     fields = {"phase", "desired", "applied", "healthy", "counts", "conflicting", "last_progress_time"}
     return {
         "name": row.id.name,

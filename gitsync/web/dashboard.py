@@ -4,6 +4,7 @@ import secrets
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 from starlette.applications import Starlette
@@ -117,15 +118,20 @@ class _Pages:
         return index, ""
 
 
+PAGES: dict[str, Callable[[_Pages, Request], _Page]] = {
+    "/": _Pages.overview,
+    "/syncs/{namespace}/{name}": _Pages.sync,
+    "/syncs/{namespace}/{name}/objects/{id:path}": _Pages.object,
+}
+
+
 @contextmanager
 def dashboard(client: Client, namespace: str, address: str) -> Iterator[ASGIApp]:
     """The app for the Syncs of `namespace`, or of all if that is empty. It answers only to the names of `address`."""
     with Feed(client, namespace) as feed:
         pages = _Pages(feed, namespace)
         routes = [
-            Route("/", pages.endpoint(pages.overview)),
-            Route("/syncs/{namespace}/{name}", pages.endpoint(pages.sync)),
-            Route("/syncs/{namespace}/{name}/objects/{id:path}", pages.endpoint(pages.object)),
+            *(Route(path, pages.endpoint(partial(draw, pages))) for path, draw in PAGES.items()),
             Mount("/static", StaticFiles(packages=[("gitsync.web", "static")])),
             Route("/{rest:path}", pages.endpoint(pages.elsewhere)),
         ]
