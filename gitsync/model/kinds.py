@@ -72,6 +72,7 @@ class Chart(OwnKind):
 class Trigger(Format):
     object: ObjectText
     field: PathText
+    """A field of that object, like `data.CLUSTER_ID`."""
 
 
 class Wait(Format):
@@ -79,12 +80,16 @@ class Wait(Format):
     until: str = "true"
     """CEL over `object`, `old` and `new`."""
     timeout: Duration = "2m"
+    """After this the pass fails, and the next one waits again."""
 
 
 class ReactionStep(Format):
     delete: ObjectText | None = None
+    """An object to delete."""
     restart: ObjectText | None = None
+    """A workload to roll."""
     wait: Wait | None = None
+    """Wait for an object to meet a condition."""
 
     @model_validator(mode="after")
     def _one_action(self) -> Self:
@@ -97,6 +102,7 @@ class ReactionSpec(Format):
     when: Trigger
     """Fires when this field changes, not when it is first seen."""
     steps: list[ReactionStep] = Field(min_length=1)
+    """Run in order, after the change is applied. Each has one of delete, restart and wait."""
 
 
 class Reaction(OwnKind):
@@ -127,6 +133,7 @@ class MergeRule(Format):
     keep_for: Duration | None = None
     """Revert a kept edit after this long."""
     conflicts: Literal["hold", "git", "live"] | None = None
+    """Who wins when git and a person change one field; hold waits for `resolve`."""
     skip: Literal["honour", "ignore"] | None = None
     """Whether a live skip mark counts."""
     format: Literal["auto", "json", "yaml", "lines", "whole"] | None = None
@@ -140,6 +147,7 @@ class Check(Format):
     """CEL over `object` and `encrypted`; true passes."""
     message: str = ""
     severity: Literal["deny", "warn"] = "deny"
+    """Whether an object that fails is an error or a warning."""
 
 
 class HealthRule(Format):
@@ -158,7 +166,9 @@ class PolicySpec(Format):
     review_hosts: list[str] = []
     """Hosts that `review` may fetch from."""
     checks: list[Check] = []
+    """Rules that git's objects must pass."""
     health: list[HealthRule] = []
+    """When objects count as healthy, and when as failed."""
 
 
 class Policy(OwnKind):

@@ -25,6 +25,7 @@ class HistoryEntry(Release):
     started_time: str
     completion_time: str = ""
     verified: bool = False
+    """Its signature was checked against verifySecret."""
     message: str = ""
     """The commit's subject line."""
 
@@ -47,8 +48,10 @@ class Rollback(_Stored):
 
 class SyncStatus(_Stored):
     phase: Phase | None = None
+    """How the last pass ended."""
     observed_generation: int = 0
     conditions: list[Condition] = []
+    """Ready, Reconciling and Stalled, as kstatus reads them."""
     counts: dict[str, int] = {}
     """Objects in all, and those edited, skipped, in conflict, held, orphaned, failed and progressing."""
     skipped: list[str] = []
@@ -60,7 +63,9 @@ class SyncStatus(_Stored):
     desired: Release | None = None
     """What the ref points to."""
     applied: Release | None = None
+    """What was last written to the cluster."""
     healthy: Release | None = None
+    """The last release whose objects were all healthy."""
     history: list[HistoryEntry] = []
     """The last 20 releases, newest first."""
     available_updates: list[str] = []
@@ -68,3 +73,4 @@ class SyncStatus(_Stored):
     last_progress_time: str = ""
     """When the desired, applied or healthy commit last changed."""
     rollback: Rollback | None = None
+    """Present while a rollback holds."""

@@ -1,0 +1,158 @@
+"""The public interface as a set of lines, such that an addition only adds lines and a break takes one away.
+
+So what may grow (choices, flags, keys) has a line for each member, and what may not (the required flags and fields,
+a field's limits, a metric's labels) is written whole in one.
+"""
+
+import tempfile
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+from prometheus_client.core import Metric
+
+import gitsync
+from gitsync.cli.status import summary_of
+from gitsync.controller.notices import Notice
+from gitsync.controller.notifications import document_of
+from gitsync.model.errors import Problem
+from gitsync.model.ids import ObjectId
+from gitsync.model.jsondata import Json
+from gitsync.model.report import Action, Difference, Health, Phase, Report
+from gitsync.model.spec import SyncSpec
+from gitsync.sync import crd
+from gitsync.web.dashboard import PAGES
+from gitsync.web.endpoints import endpoints
+from gitsync.web.metrics import Metrics
+from gitsync.web.rows import row_of
+from tests.support.cli import Gitsync
+from tests.support.kube_objects import config_map
+from tests.support.outcomes import SHOP, entry, outcome
+from tests.support.repo import Repo
+from tests.unit.promises import surface
+
+FILE = Path(__file__).with_name("interface.txt")
+
+_LIMITS = ("pattern", "minLength", "maxLength", "minItems", "maxItems", "minimum", "maximum")
+
+
+def promised() -> set[str]:
+    return set(FILE.read_text().splitlines())
+
+
+def offered() -> set[str]:
+    return {
+        *_commands(),
+        *_documents(),
+        *_offline_runs(),
+        *_formats(),
+        *_routes(),
+        *(line for family in metric_families() for line in _metric(family)),
+        *(f"mark {name}" for name in surface.marks()),
+        *(f"variable {name}" for name in surface.variables()),
+        *(f"python gitsync.{name}" for name in gitsync.__all__),
+    }
+
+
+def full_report() -> Report:
+    """One in which every optional key is present."""
+    differences = (Difference("data.a", "1", "2", "3"), Difference("data.b", redacted=True))
+    ids, problems = (ObjectId.parse("Secret/shop/db"),), (Problem("message", "a.yaml:1"),)
+    web = entry("web", "held", edits=differences, conflicts=differences, changes=differences, decision=True)
+    web = replace(web, health_reason="reason", inputs=ids, restarted_by=ids, frozen=("data.c",))
+    others = (entry("a", "skipped"), entry("b", "orphaned"))
+    return Report(SHOP, "a" * 40, "Failed", (web, *others), problems, problems, ("shop/reaction",), "Failed")
+
+
+def metric_families() -> list[Metric]:
+    metrics = Metrics()
+    metrics.observe(outcome("Synced"))
+    metrics.observe(replace(outcome("Failed"), report=full_report()))
+    return metrics.collect()
+
+
+def keys_of(value: Any, path: str = "") -> Iterator[tuple[str, str]]:
+    """Each key's path, and the type of its value."""
+    if isinstance(value, list):
+        for item in value:
+            yield from keys_of(item, f"{path}[]")
+    for key, child in value.items() if isinstance(value, dict) else ():
+        yield f"{path}.{key}", type(child).__name__
+        yield from keys_of(child, f"{path}.{key}")
+
+
+def _json(name: str, document: Json) -> Iterator[str]:
+    return (f"json {name} {path}: {kind}" for path, kind in keys_of(document))
+
+
+def _commands() -> Iterator[str]:
+    for name, command in surface.commands().items():
+        required = [
+            each.opts[-1] if isinstance(each, click.Option) else "ARG" for each in command.params if each.required
+        ]
+        yield f"command {name} requires: {' '.join(required) or 'nothing'}"
+        for position, argument in enumerate(each for each in command.params if isinstance(each, click.Argument)):
+            yield f"command {name} argument {position + 1}: {(argument.metavar or argument.name.upper()).strip('[]')}"
+        for option in (each for each in command.params if isinstance(each, click.Option)):
+            kind = "flag" if option.is_flag else option.type.name + (", repeatable" if option.multiple else "")
+            default = str(surface.default_of(option)).replace(gitsync.__version__, "VERSION")
+            for flag in (*option.opts, *option.secondary_opts):
+                yield f"command {name} {flag}: {kind}" + ("" if default == "None" else f", default {default}")
+            for choice in getattr(option.type, "choices", ()):
+                yield f"command {name} {option.opts[-1]} may be {choice}"
+
+
+def _documents() -> Iterator[str]:
+    yield from _json("report", full_report().to_json())
+    for path, words in ((".phase", Phase), (".objects[].action", Action), (".objects[].health", Health)):
+        yield from (f"json report {path} may be {word}" for word in get_args(words))
+    for phase in get_args(Phase):
+        yield f"exit status of phase {phase}: {Report(SHOP, '', phase).exit_status}"
+    yield from _json("status .syncs[]", summary_of(row_of(outcome("Synced").sync, None)))
+    yield from _json("notification", document_of(outcome("Synced"), Notice("Applied", "title", "release")))
+
+
+def _offline_runs() -> Iterator[str]:
+    with tempfile.TemporaryDirectory() as folder, Gitsync(Path(folder, "cli"), None) as command:
+        repo = Repo(Path(folder, "repo"))
+        repo.commit({"web.yaml": config_map("shop", "web", A="1")})
+        repo.write({"web.yaml": config_map("shop", "web", A="2")})
+        for line in ("check", "check --wrong", "diff HEAD --exit-code", "status"):
+            result = command(*line.split(), "-o", "json", cwd=repo.path)
+            yield f"exit status of `{line}`, with no cluster and one change: {result.status}"
+            yield from _json("error" if result.status in (1, 2) else line.split()[0], result.json)
+
+
+def _formats() -> Iterator[str]:
+    definition = crd.definition()
+    spec, (version,) = definition["spec"], definition["spec"]["versions"]
+    yield f"crd {definition['metadata']['name']} {version['name']}: {spec['names']['kind']}, {spec['scope']}"
+    yield from (f"crd column {column['name']}: {column['jsonPath']}" for column in version["additionalPrinterColumns"])
+    schemas = {name: model.model_json_schema() for name, model in surface.REPOSITORY_FORMATS.items()}
+    schemas |= {"crd": version["schema"]["openAPIV3Schema"], "Sync spec": SyncSpec.model_json_schema()}
+    for name, schema in schemas.items():
+        for field in surface.fields_of(schema):
+            start = f"field {name} .{field.path}"
+            facts = [f"{key} {field.schema[key]}" for key in _LIMITS if key in field.schema]
+            if field.schema.get("default") is not None:
+                facts.append(f"default {field.schema['default']!r}")
+            if required := field.schema.get("items", field.schema).get("required"):
+                facts.append(f"requires {' '.join(sorted(required))}")
+            yield f"{start}: {', '.join([field.type + (' choice' if field.choices else ''), *facts])}"
+            yield from (f"{start} may be {choice}" for choice in field.choices)
+
+
+def _routes() -> Iterator[str]:
+    for route in endpoints(ready=bool, metrics=Metrics(), hook=None).routes:
+        yield from (f"route --listen {method} {route.path}" for method in route.methods - {"HEAD"})
+    yield from (f"route --ui GET {path}" for path in PAGES)
+
+
+def _metric(family: Metric) -> Iterator[str]:
+    assert family.samples, f"the sample passes give {family.name} no series"
+    for sample in family.samples:
+        yield f"metric {sample.name}: {family.type}, labels {' '.join(sorted(sample.labels))}"
+        for label in sample.labels.keys() & {"phase", "state", "action", "release"}:
+            yield f"metric {sample.name} {label} may be {sample.labels[label]}"
