@@ -62,7 +62,9 @@ class Course:
             refusal = prepared
         if refusal and request.command == "rollback":
             wanted = replace(wanted, rollback=work.access.sync.status.rollback)
-        result = self._last_applied(work, try_git=revision is None or is_new)
+        # The commit that has just been refused is not tried again, unless only its tag was at fault.
+        by_tag = refusal is not None and refusal.reason == "VersionMismatch"
+        result = self._last_applied(work, try_git=revision is None or is_new or by_tag)
         result.watched |= self._refusal.asked if self._refusal else set()
         return Ending(wanted, result, summary.commit, None, refusal, "" if refusal else blocked)
 

@@ -60,11 +60,12 @@ class Session:
         began = time.monotonic()
         try:
             outcome = self._run(sync, request or Request(), fetch, watched and self._last_ending is not None)
-        except UsageError as error:
-            self._last_ending = None
-            outcome = self._outcome(sync, sync, _failure(self.id, error))
         except Exception as raised:
-            outcome = self._failed(sync, raised)
+            if request and isinstance(raised, UsageError) and request != Request():  # the command's fault alone
+                self._last_ending = None
+                outcome = self._outcome(sync, sync, _failure(self.id, raised))
+            else:
+                outcome = self._failed(sync, raised)
         return replace(outcome, seconds=time.monotonic() - began)
 
     def interests(self) -> dict[Type, frozenset[str]]:
@@ -144,6 +145,8 @@ class Session:
 
     def _wanted(self, access: Access, request: Request, fetch: float | None) -> tuple[Wanted, str]:
         wanted = self._source.wanted(access, request, fetch, self._memory.state.summary.commit)
+        if wanted.rollback:  # what has run before need not wait
+            return wanted, ""
         try:
             return wanted, unmet_dependency(access.sync, self._trusted_namespace, self._own.get)
         except Unreachable:

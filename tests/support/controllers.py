@@ -34,6 +34,9 @@ class Syncs:
     def status(self, name: str) -> Json:
         return dig(self._kube.get(self.name(name)), "status") or {}
 
+    def condition(self, name: str, type: str) -> Json:
+        return {each["type"]: each for each in self.status(name)["conditions"]}[type]
+
     def reach(self, name: str, phase: str = "Synced", commit: str = "") -> Json:
         def reached() -> Json:
             status = self.status(name)

@@ -6,33 +6,17 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from gitsync.controller import mailbox
-from gitsync.controller.handoff import perform
-from gitsync.kube.client import Client
 from gitsync.kube.lease import Lease
 from gitsync.model.errors import GitsyncError
 from gitsync.model.ids import ObjectId, SyncId
 from gitsync.model.marks import DEFAULT_NAMESPACE
 from gitsync.model.outcome import Request
 from gitsync.model.report import Entry, Report
-from gitsync.sync.syncs import get_sync, save_sync
+from gitsync.sync.syncs import save_sync
 from tests.support.controllers import Syncs, log_of
 from tests.support.faulty_proxy import FaultyProxy
 from tests.support.kube_objects import config_map, deployment
 from tests.support.waiting import eventually
-
-
-@pytest.fixture
-def client(plane) -> Client:
-    return Client.load(str(plane.kubeconfig_for("gitsync-2")), None)
-
-
-@pytest.fixture
-def ask(client, ns):
-    def as_a_command(request: Request | None = None, wait: float | None = None) -> Report:
-        sync = get_sync(client, SyncId(DEFAULT_NAMESPACE, ns))
-        return perform(client, sync, request or Request(), trusted_namespace=DEFAULT_NAMESPACE, wait=wait)
-
-    return as_a_command
 
 
 def actions(report: Report) -> dict[str, str]:

@@ -39,12 +39,6 @@ def syncs(kube) -> Iterator[Syncs]:
         kube.delete(ObjectId.of(sync))
 
 
-@pytest.fixture
-def git(tmp_path) -> Iterator[GitHttp]:
-    with GitHttp(tmp_path) as server:
-        yield server
-
-
 def fetches(git: GitHttp) -> int:
     return sum("info/refs" in asked.path for asked in git.requests)
 

@@ -9,6 +9,7 @@ import pytest
 import urllib3
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.support.faulty_proxy import FaultyProxy
 from tests.support.kube import Kube
 from tests.support.stories import Story
 
@@ -155,6 +156,41 @@ def test_derived_objects_follow_the_customers_input_in_order(story, operator, ku
 
     assert operator.starts == ["cluster-one", "cluster-two", "cluster-two", "cluster-one"]
     assert operator.crashes == []
+
+
+def test_a_reaction_goes_on_after_a_crash_at_each_step_and_repeats_none(
+    story, operator, gitsync, plane, kube, audit, ns, eventually
+):
+    recorded = f"Secret/{ns}/operator-clusterid"
+    writes = [
+        f"patch configmaps/{ns}/operator-config",
+        f"delete secrets/{ns}/operator-clusterid",
+        f"patch deployments/{ns}/operator",
+    ]
+    story.sync()
+    eventually(lambda: kube.get(recorded))
+    operator.may_record.clear()
+    kube.label(f"Secret/{ns}/input", SKIP, "true")
+    kube.set_data(f"Secret/{ns}/input", {"cluster_id": "cluster-two"})
+    audit.mark()
+
+    # Each write lands, and the process that sent it never hears so.
+    with FaultyProxy(plane) as proxy:
+        for done, write in enumerate(writes, 1):
+            verb, resource, _, name = re.split("[ /]", write)
+            proxy.fail(f"{verb.upper()} .*/{resource}/{name}(?!.*dryRun)", lambda: controller.kill())  # noqa: B023
+            controller = gitsync.start("run", ns, "--interval", "1h", "--kubeconfig", proxy.kubeconfig)
+            controller.wait()
+            eventually(lambda done=done: audit.written(ns) == writes[:done])
+
+    controller = gitsync.start("run", ns, "--interval", "1h")
+    eventually(lambda: "Reaction" in story.condition("Reconciling")["message"])
+    controller.kill()
+    operator.may_record.set()
+    eventually(lambda: kube.data(recorded) == {"INITIAL_CLUSTER_ID": "cluster-two"})
+    story.sync("--wait")
+    assert audit.written(ns) == writes
+    assert (operator.starts, operator.crashes) == (["cluster-one", "cluster-two"], [])
 
 
 def test_without_the_reaction_the_operator_crashes(story, operator, kube, repo, ns, eventually):

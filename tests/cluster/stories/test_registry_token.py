@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from tests.support.audit import is_bookkeeping
 from tests.support.kube import Kube
 from tests.support.stories import Story
 from tests.support.waiting import eventually
@@ -110,7 +111,8 @@ def test_each_rotation_is_one_write_and_the_customers_registries_survive(story, 
         audit.mark()
         story.sync()
     assert split(registries(kube, ns)) == ("made-up-token-3", {**CUSTOMERS, **late})
-    attempts = [(each.verb, each.code) for each in audit.requests() if each.is_write and each.namespace == ns]
+    writes = [each for each in audit.requests() if each.is_write and not is_bookkeeping(each)]
+    attempts = [(each.verb, each.code) for each in writes if each.namespace == ns]
     assert attempts == [("patch", 409), ("patch", 200)]
     assert kube.get(name)["metadata"]["uid"] == before["metadata"]["uid"]
 
