@@ -176,6 +176,8 @@ class Walk:
     def _has_parts(self, path: FieldPath, shape: Shape) -> bool:
         """Whether a map that git does not declare is looked at key by key, rather than as one person's addition."""
         evidence = self.evidence
+        if path == ("metadata", "labels"):
+            return True  # gitsync owns its marks in there, which does not make the server's own labels ours
         if (shape.element and not shape.fields) or evidence.near_known(path) or evidence.is_container_of_data(path):
             return True
         return not self._inside and len(evidence.owners.others(path)) + evidence.owners.mine(path) > 1
