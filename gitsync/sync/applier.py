@@ -74,13 +74,13 @@ class Applier:
         if step.verb == "replace" and step.record.replacement and not self._was_tried(step):
             return step
         self._memory.live.expire(step.id)
+        self._memory.pending.update(self._memory.users.get(step.id, ()))  # its watch event will not be news
         self.merged_again.add(step.id)
         again = plan_again(step.id)
         if not again.verb and step.verb != "delete" and again.record.write_id == step.record.write_id:
             earlier = marks.label(step.live, marks.WRITE_ID)
             if earlier != step.record.write_id:  # it was our own write, whose reply was lost
                 self.done[step.id] = step.entry
-                self._memory.pending.update(self._memory.users.get(step.id, ()))
         return again
 
     def _was_tried(self, step: Step) -> bool:

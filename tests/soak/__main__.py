@@ -1,12 +1,15 @@
 """`make soak`."""
 
+import os
 import sys
 import time
+from functools import partial
 
 import click
 
 from gitsync.sandbox.control_plane import ControlPlane
 from tests.soak.soak import soak
+from tests.support.cli import private_cache
 
 
 @click.command()
@@ -15,11 +18,13 @@ from tests.soak.soak import soak
     "--seed", type=click.IntRange(0), default=0, show_default=True, help="Of the first sequence; the rest count up."
 )
 @click.option("--workers", type=click.IntRange(1, 64), default=4, show_default=True, help="Sequences at a time.")
-def main(sequences: int, seed: int, workers: int) -> None:
+@click.option("--calm", is_flag=True, help="No faults: longer sequences, and `plan` compared with `sync`.")
+def main(sequences: int, seed: int, workers: int, calm: bool) -> None:
     """Run random sequences of commits, edits and faults on a local control plane, and compare each with the model."""
     started = time.monotonic()
     with ControlPlane(controllers=False, pods=False) as plane:
-        summary = soak(plane, range(seed, seed + sequences), workers, lambda text: click.echo(text, err=True))
+        os.environ["XDG_CACHE_HOME"] = str(private_cache(plane.folder / "cache"))
+        summary = soak(plane, range(seed, seed + sequences), workers, partial(click.echo, err=True), calm=calm)
     click.echo(f"{summary}; {time.monotonic() - started:.0f} s")
     sys.exit(1 if summary.failures else 0)
 

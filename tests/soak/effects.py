@@ -11,6 +11,9 @@ def _user_of(namespace: str, name: str, config: str) -> Json:
 
 
 class Effect:
+    eagerness = 0.0  # the chance of `provoke` in each round
+    under_way = False  # the next pass has many writes to make for it
+
     def __init__(self, cluster: Cluster, namespace: str) -> None:
         self._cluster, self._namespace = cluster, namespace
 
@@ -62,6 +65,8 @@ class Rollout(Effect):
 class Reaction(Effect):
     """A new id: the ConfigMap is written, then the Secret `token` is deleted, then `operator` rolls, once."""
 
+    eagerness = 0.7
+
     def __init__(self, cluster: Cluster, namespace: str) -> None:
         super().__init__(cluster, namespace)
         self._token = f"Secret/{namespace}/token"
@@ -73,7 +78,11 @@ class Reaction(Effect):
         namespace = self._namespace
         spec = {
             "when": {"object": f"ConfigMap/{namespace}/identity", "field": "data.id"},
-            "steps": [{"delete": self._token}, {"restart": f"Deployment.apps/{namespace}/operator"}],
+            "steps": [
+                {"delete": self._token},
+                {"wait": {"object": f"ConfigMap/{namespace}/identity", "until": "object.data.id == new"}},
+                {"restart": f"Deployment.apps/{namespace}/operator"},
+            ],
         }
         return {
             "identity.yaml": ConfigMap().body(namespace, "identity", {"id": str(self._id)}),
@@ -85,7 +94,7 @@ class Reaction(Effect):
         if not self._settled:
             return ""
         self._id += 1
-        self._settled = False
+        self._settled, self.under_way = False, True
         return f"commit identity id={self._id}"
 
     def judge(self, finished: bool) -> None:
@@ -106,10 +115,13 @@ class Reaction(Effect):
             self._cluster.create(self._token, envelope("Secret", self._namespace, "token"))
             self._token_for = self._id
         self._settled = finished
+        self.under_way &= not finished
 
 
 class Password(Effect):
     """The first generated password that reaches the cluster is the only one, also after its Secret is deleted."""
+
+    eagerness = 0.3
 
     def __init__(self, cluster: Cluster, namespace: str) -> None:
         super().__init__(cluster, namespace)

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from tests.soak import state_loss
 from tests.soak.proxy import Call, Reply, refusal
 from tests.soak.sequence import Sequence
 from tests.soak.tracked import Ending
@@ -22,8 +23,9 @@ class Fault:
     largest_file: int | None = None
     env: dict[str, str] = {}
 
-    def __init__(self, sequence: Sequence, kill: Callable[[], None]) -> None:
-        self.sequence, self.kill = sequence, kill
+    def __init__(self, sequence: Sequence, kill: Callable[[], None], writes: int) -> None:
+        """The pass is expected to make about that many `writes`."""
+        self.sequence, self.kill, self.writes = sequence, kill, writes
         self.struck = ""  # where
 
     def before(self) -> None:
@@ -43,11 +45,9 @@ class AtRequest(Fault):
     """Strikes at the Nth request that counts."""
 
     counts_reads = False
-    latest = 7
 
-    def __init__(self, sequence: Sequence, kill: Callable[[], None]) -> None:
-        super().__init__(sequence, kill)
-        self._left = sequence.chance.randint(1, self.latest * (3 if self.counts_reads else 1))
+    def before(self) -> None:
+        self._left = self.sequence.chance.randint(1, self.writes * (2 if self.counts_reads else 1))
         self._lock = threading.Lock()
 
     def tamper(self, call: Call) -> Reply | None:
@@ -135,7 +135,7 @@ class Gone(AtRequest):
 
 
 class ApiServerRestart(AtRequest):
-    name, latest = "API server restart", 2
+    name = "API server restart"
 
     def strike(self, call: Call) -> None:
         call.forward()
@@ -215,7 +215,27 @@ class FullCache(Fault):
         self.struck = f"{self.largest_file} bytes"
 
 
-WEIGHTS: dict[type[Fault], int] = {
+class StateLostWhileRunning(Fault):
+    """A Session has its state in memory, and writes it again."""
+
+    name, worst = "state lost while running", "exact"
+
+    def before(self) -> None:
+        self.struck = "the start"
+        state_loss.spoil_state(self.sequence, self.sequence.chance.choice([state_loss.DELETED, state_loss.DAMAGED]))
+
+
+OF_SESSIONS: dict[type[Fault], int] = {
+    DroppedReply: 4,
+    ServerError: 6,
+    ServerErrorAfterWrite: 8,
+    Gone: 2,
+    RacingPerson: 6,
+    GitDown: 2,
+    ForcePush: 1,
+    StateLostWhileRunning: 2,
+}
+OF_COMMANDS: dict[type[Fault], int] = {
     KillBeforeWrite: 22,
     KillAfterWrite: 30,
     KillAtAnyTime: 8,

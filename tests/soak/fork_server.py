@@ -35,11 +35,17 @@ class ForkServer:
         self._known = threading.Event()
 
     def run(
-        self, arguments: list[str], env: dict[str, str], *, largest_file: int | None, meanwhile: Callable[[], None]
+        self,
+        arguments: list[str],
+        env: dict[str, str],
+        *,
+        largest_file: int | None,
+        tiny_shards: bool,
+        meanwhile: Callable[[], None],
     ) -> Exit:
-        """`meanwhile` is called once the command has started."""
+        """`meanwhile` is called once the command has started. `tiny_shards` spreads a small state as a large one is."""
         self._known.clear()
-        self._server.stdin.write(json.dumps([arguments, env, largest_file]).encode() + b"\n")
+        self._server.stdin.write(json.dumps([arguments, env, largest_file, tiny_shards]).encode() + b"\n")
         self._server.stdin.flush()
         self._child = json.loads(self._server.stdout.readline())
         self._known.set()
@@ -75,8 +81,11 @@ def _warm_up() -> None:
     gc.freeze()
 
 
-def _command(arguments: list[str], env: dict[str, str], largest_file: int | None, pipes: list[int]) -> NoReturn:
+def _command(
+    arguments: list[str], env: dict[str, str], largest_file: int | None, tiny_shards: bool, pipes: list[int]
+) -> NoReturn:
     from gitsync.cli import main
+    from gitsync.sync.state import store
 
     status = 70
     try:
@@ -85,6 +94,8 @@ def _command(arguments: list[str], env: dict[str, str], largest_file: int | None
         os.environ.update(env)
         sys.argv = ["gitsync", *arguments]
         signal.alarm(_HANG_SECONDS)
+        if tiny_shards:
+            store.SHARD_BYTES = 800
         if largest_file is not None:
             resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
             resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))

@@ -1,6 +1,7 @@
 """The model's flat fields as real objects, patches and field paths."""
 
 import base64
+import json
 from typing import Any
 
 from tests.soak.model import Fields
@@ -30,8 +31,11 @@ class ConfigMap:
     def body(self, namespace: str, name: str, fields: Fields) -> Json:
         return envelope(self.kind, namespace, name) | self.patch(fields)
 
+    def edit(self, fields: Fields, name: str) -> Json:
+        """A strategic merge patch that makes one field as `fields` has it or lacks it."""
+        return self.patch({name: fields.get(name)})
+
     def patch(self, changes: dict[str, str | None]) -> Json:
-        """A strategic merge patch, in which None deletes."""
         return {"data": changes}
 
     def fields(self, body: Json) -> Fields:
@@ -51,6 +55,52 @@ class Secret(ConfigMap):
         return {k: base64.b64decode(v).decode().removeprefix(SECRET_MARK) for k, v in body.get("data", {}).items()}
 
 
+class JsonFile(ConfigMap):
+    """The fields are inside one value."""
+
+    key = "config.json"
+
+    def edit(self, fields: Fields, name: str) -> Json:
+        return self.patch(fields)
+
+    def patch(self, changes: Fields) -> Json:
+        return {"data": {self.key: json.dumps({"fixed": "x", **changes}, indent=1, sort_keys=True)}}
+
+    def fields(self, body: Json) -> Fields:
+        return {k: v for k, v in json.loads(body["data"][self.key]).items() if k != "fixed"}
+
+    def path(self, name: str) -> str:
+        return f'data["{self.key}"].{name}'
+
+
+class YamlFile(JsonFile):
+    key = "config.yaml"
+
+    def patch(self, changes: Fields) -> Json:
+        return {"data": {self.key: "fixed: x\n" + "".join(f"{k}: {v}\n" for k, v in sorted(changes.items()))}}
+
+    def fields(self, body: Json) -> Fields:
+        return dict(line.split(": ") for line in body["data"][self.key].splitlines() if line != "fixed: x")
+
+
+class PullSecret(JsonFile):
+    """The fields are registries."""
+
+    kind, key = "Secret", ".dockerconfigjson"
+
+    def patch(self, changes: Fields) -> Json:
+        auths = {name: {"username": "u", "password": SECRET_MARK + value} for name, value in sorted(changes.items())}
+        text = json.dumps({"auths": auths}).encode()
+        return {"type": "kubernetes.io/dockerconfigjson", "data": {self.key: base64.b64encode(text).decode()}}
+
+    def fields(self, body: Json) -> Fields:
+        auths = json.loads(base64.b64decode(body["data"][self.key]))["auths"]
+        return {name: entry["password"].removeprefix(SECRET_MARK) for name, entry in auths.items()}
+
+    def path(self, name: str) -> str:
+        return f'data["{self.key}"].auths.{name}'
+
+
 class Deployment:
     kind = "Deployment.apps"
     names = ("image", "A", "B")
@@ -60,8 +110,9 @@ class Deployment:
     def body(self, namespace: str, name: str, fields: Fields) -> Json:
         return deployment(namespace, name, self._container(dict(sorted(fields.items()))))
 
-    def patch(self, changes: dict[str, str | None]) -> Json:
-        return {"spec": {"template": {"spec": {"containers": [{"name": "app", **self._container(changes)}]}}}}
+    def edit(self, fields: Fields, name: str) -> Json:
+        container = {"name": "app", **self._container({name: fields.get(name)})}
+        return {"spec": {"template": {"spec": {"containers": [container]}}}}
 
     def fields(self, body: Json) -> Fields:
         [container] = body["spec"]["template"]["spec"]["containers"]

@@ -9,7 +9,7 @@ from random import Random
 from typing import Protocol
 
 from tests.soak import effects
-from tests.soak.kinds import ConfigMap, Deployment, Json, Secret
+from tests.soak.kinds import ConfigMap, Deployment, Json, JsonFile, PullSecret, Secret, YamlFile
 from tests.soak.model import Fields, taking
 from tests.soak.tracked import Ending, Resolution, Tracked, Violation
 from tests.soak.world import Cluster, Remote
@@ -29,9 +29,6 @@ class Driver(Protocol):
     def run(self, resolution: Resolution | None, *, calm: bool) -> Ran:
         """One `sync`, or one `resolve`. Unless `calm`, it may be disturbed."""
 
-    def changed(self, id: str, body: Json | None) -> None:
-        """A person has changed or deleted an object."""
-
 
 class Sequence:
     def __init__(self, seed: int, cluster: Cluster, folder: Path, *, objects: int) -> None:
@@ -42,7 +39,14 @@ class Sequence:
         self.steps: list[str] = []
         self.counts: Counter[str] = Counter()
         # `app` stays in git, because a workload uses it.
-        others = [(ConfigMap(), "extra"), (Secret(), "keys"), (Deployment(), "web")]
+        others = [
+            (ConfigMap(), "extra"),
+            (Secret(), "keys"),
+            (Deployment(), "web"),
+            (JsonFile(), "file"),
+            (YamlFile(), "conf"),
+            (PullSecret(), "pull"),
+        ]
         chosen = [(ConfigMap(), "app"), *self.chance.sample(others, objects - 1)]
         self.tracked = [Tracked(kind, self.namespace, name) for kind, name in chosen]
         for each in self.tracked:
@@ -60,6 +64,9 @@ class Sequence:
             for number in range(rounds):
                 for _ in range(self.chance.randint(1, 4)):
                     self._random_step()
+                for effect in self.effects:
+                    if self.chance.random() < effect.eagerness and (step := effect.provoke()):
+                        self.say(step)
                 report = self.run(calm=number == rounds - 1)
                 while report and (resolution := self._random_resolution(report)):
                     report = self.run(resolution, calm=False)
@@ -87,8 +94,6 @@ class Sequence:
             each.judge(ran.ending, self.cluster.get(each.id), entries.get(each.id), resolution)
         for effect in self.effects:
             effect.judge(self._settled)
-        if calm and not self._settled:  # another sequence restarted the API server
-            return self.run(calm=True)
         self.counts.update(["passes", *(entries[each.id]["action"] for each in self.tracked if each.id in entries)])
         self.counts["kept edits"] += sum(len(entry["edits"]) for entry in entries.values())
         return ran.report if ran.ending == "exact" else None
@@ -123,9 +128,9 @@ class Sequence:
             self._focus = tracked, self.chance.choice(tracked.kind.names)
         tracked, name = self._focus
         roll = self.chance.random()
-        if self.effects and roll < 0.2 and (step := self.chance.choice(self.effects).provoke()):
-            self.say(step)
-        elif roll < 0.55 or tracked.live is None:
+        if tracked.live is None and self._settled and roll > 0.7:
+            self._create(tracked, self._random_fields(tracked))
+        elif roll < 0.45 or tracked.live is None:
             self.git_step(tracked, name)
         else:
             self.person_step(tracked, name)
@@ -160,7 +165,7 @@ class Sequence:
             tracked.changed_by_person(body, skipped=not state.skipped)
             self.say(f"{'unskip' if state.skipped else 'skip'} {tracked.name}")
         elif step == "delete":
-            body = self.cluster.delete(tracked.id)
+            self.cluster.delete(tracked.id)
             tracked.changed_by_person(None, live=None, skipped=False)
             self.say(f"delete {tracked.name}")
         else:
@@ -172,18 +177,19 @@ class Sequence:
             live = taking(state.live, {name: value} if value else {}, frozenset([name]))
             # Replacing an object wipes the label that tells a restart whether an interrupted write landed.
             if step == "recreate" and self._settled:
-                self._driver.changed(tracked.id, self.cluster.delete(tracked.id))
-                body = self.cluster.create(tracked.id, tracked.kind.body(self.namespace, tracked.name, live))
-                tracked.changed_by_person(body, live=live, skipped=False)
-                tracked.may_touch = True
-                self.say(f"recreate {tracked.name}={live}")
+                self.cluster.delete(tracked.id)
+                self.say(f"delete {tracked.name}")
+                self._create(tracked, live)
             elif live != state.live:
-                body = self.cluster.patch(tracked.id, tracked.kind.patch({name: value}))
+                body = self.cluster.patch(tracked.id, tracked.kind.edit(live, name))
                 tracked.changed_by_person(body, live=live)
                 self.say(f"edit {tracked.name}.{name}={value}")
-            else:
-                return
-        self._driver.changed(tracked.id, body)
+
+    def _create(self, tracked: Tracked, live: Fields) -> None:
+        body = self.cluster.create(tracked.id, tracked.kind.body(self.namespace, tracked.name, live))
+        tracked.changed_by_person(body, live=live, skipped=False, replaced=True)
+        tracked.may_touch = True
+        self.say(f"create {tracked.name}={live}")
 
     def _random_resolution(self, report: Json) -> Resolution | None:
         """Chosen from the report, as a person would."""

@@ -12,13 +12,8 @@ from tests.soak.tracked import Violation
 DELETED, DAMAGED = "deleted state", "damaged state"
 
 
-def lose_state(sequence: Sequence, how: str, sync: Callable[[], Json]) -> None:
-    """Ends a sequence, because the model knows no bases afterwards."""
-    cluster, chance = sequence.cluster, sequence.chance
-    for tracked in sequence.tracked:
-        sequence.git_step(tracked, chance.choice(tracked.kind.names))
-    sequence.commit()
-    sequence.say(how)
+def spoil_state(sequence: Sequence, how: str) -> None:
+    cluster = sequence.cluster
     for secret in cluster.get(f"Secret/{sequence.namespace}/")["items"]:
         id = f"Secret/{sequence.namespace}/{secret['metadata']['name']}"
         if "gitsync.dev/state-of" not in secret["metadata"].get("labels", {}):
@@ -30,15 +25,24 @@ def lose_state(sequence: Sequence, how: str, sync: Callable[[], Json]) -> None:
             cut = {key: base64.b64encode(value[: len(value) // 2]).decode() for key, value in data.items()}
             cluster.patch(id, {"data": cut})
 
+
+def lose_state(sequence: Sequence, how: str, sync: Callable[[], Json]) -> None:
+    """Ends a sequence, because the model knows no bases afterwards."""
+    cluster, chance = sequence.cluster, sequence.chance
+    for tracked in sequence.tracked:
+        sequence.git_step(tracked, chance.choice(tracked.kind.names))
+    sequence.commit()
+    sequence.say(how)
+    spoil_state(sequence, how)
+
     # An object that a person made anew, and gitsync has not written since, has no mark: that is adoption.
     bodies = {each.id: cluster.get(each.id) for each in sequence.tracked if each.live is not None}
     marked = {id for id, body in bodies.items() if "gitsync.dev/sync-name" in body["metadata"].get("labels", {})}
-    restarts = cluster.restarts
     for number in range(2):
         sequence.say("sync")
         report = sync()
         told = any("state" in warning["message"] for warning in report["warnings"])
-        if number == 0 and not told and restarts == cluster.restarts and sequence.tracked[0].id in marked:
+        if number == 0 and not told and sequence.tracked[0].id in marked:
             raise Violation(f"the report does not say that state was lost: {report}")
         for tracked in (each for each in sequence.tracked if each.live is not None):
             body = cluster.get(tracked.id)

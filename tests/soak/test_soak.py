@@ -1,7 +1,11 @@
-from tests.soak.soak import soak
+from tests.soak import faults
+from tests.soak.soak import STATE_LOSS, soak
 
 
-def test_a_short_soak_with_kills_and_faults_loses_nothing(quiet_plane):
+def test_a_short_soak_with_every_fault_loses_nothing(quiet_plane):
     summary = soak(quiet_plane, range(24), workers=3, say=print)
     assert not summary.failures, "\n\n".join(summary.failures)
+    # These two strike only if the timing, or the object, is right.
+    certain = faults.OF_COMMANDS.keys() - {faults.KillAtAnyTime, faults.RacingPerson} | {faults.ApiServerRestart}
+    assert summary.faults.keys() >= {*(fault.name for fault in certain), *STATE_LOSS.values()}, summary
     assert summary.counts["kills"] >= 10, summary

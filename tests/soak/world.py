@@ -4,6 +4,8 @@ import hashlib
 import json
 import threading
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from gitsync.sandbox.api import RequestFailed
@@ -22,20 +24,37 @@ class Cluster:
 
     def __init__(self, plane: ControlPlane) -> None:
         self.plane = plane
-        self.restarts = 0  # begun so far
+        self._restarts = 0  # begun so far
         self.up = threading.Event()
         self.up.set()
         self._api = plane.api("person")
-        self._restarting = threading.Lock()
+        self._passes, self._exclusive = 0, False
+        self._changed = threading.Condition()
+        self._deleted: dict[str, list[str]] = {}
+
+    @contextmanager
+    def undisturbed(self, *, exclusive: bool = False) -> Iterator[None]:
+        """Around a pass. Only an `exclusive` one may restart the API server, so that no other sequence feels it."""
+        with self._changed:
+            self._changed.wait_for(lambda: not self._exclusive)
+            self._exclusive = exclusive
+            self._changed.wait_for(lambda: not (exclusive and self._passes))
+            self._passes += 1
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._passes -= 1
+                self._exclusive &= not exclusive
+                self._changed.notify_all()
 
     def restart(self) -> None:
-        with self._restarting:
-            self.restarts += 1
-            self.up.clear()
-            try:
-                self.plane.restart_api_server()
-            finally:
-                self.up.set()
+        self._restarts += 1
+        self.up.clear()
+        try:
+            self.plane.restart_api_server()
+        finally:
+            self.up.set()
 
     def get(self, id: str) -> Json | None:
         """With no name in `id`, the list."""
@@ -50,17 +69,21 @@ class Cluster:
 
     def delete(self, id: str) -> None:
         self._request("DELETE", url_of(id), tolerated=404)
+        self._deleted.setdefault(id.split("/")[1], []).append(id)
+
+    def deleted(self, namespace: str) -> list[str]:
+        return self._deleted.get(namespace, [])
 
     def _request(self, method: str, url: str, body: Json | None = None, tolerated: int = -1) -> Json | None:
         content_type = "application/strategic-merge-patch+json" if method == "PATCH" else "application/json"
         stale_connections = 20
         while True:
             self.up.wait()
-            restarts = self.restarts
+            restarts = self._restarts
             try:
                 reply = self._api.request(method, url, body, content_type)
             except RequestFailed as error:
-                if restarts != self.restarts or not self.up.is_set():
+                if restarts != self._restarts or not self.up.is_set():
                     continue
                 if error.code == tolerated:
                     return None

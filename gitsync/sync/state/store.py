@@ -14,7 +14,7 @@ from gitsync.sync.state.passwords import Passwords
 from gitsync.sync.state.records import NO_RECORD, Record, Summary
 from gitsync.sync.state.secrets import Documents
 
-_SHARD_BYTES = 192_000  # before compression: one commit rewrites little, and a first sync needs few requests
+SHARD_BYTES = 192_000  # before compression: one commit rewrites little, and a first sync needs few requests
 _RECORD_OVERHEAD = 200
 _PASSWORDS = "passwords"
 
@@ -161,7 +161,7 @@ class State:
 
     def _shard_with_room(self, size: int) -> _Shard:
         for shard in reversed(self._shards.values()):
-            if shard.size + size <= _SHARD_BYTES or not shard.ids:
+            if shard.size + size <= SHARD_BYTES or not shard.ids:
                 return shard
         name = next(name for index in range(len(self._shards) + 1) if (name := f"state.{index}") not in self._shards)
         return self._shards.setdefault(name, _Shard(name))

@@ -1,0 +1,162 @@
+"""The ways in which a sequence runs gitsync."""
+
+import json
+import signal
+from collections import Counter
+from itertools import count
+from pathlib import Path
+
+from gitsync.kube.client import Client
+from tests.soak import faults
+from tests.soak.fork_server import ForkServer
+from tests.soak.in_process import InProcess
+from tests.soak.kinds import SECRET_MARK, Json
+from tests.soak.proxy import Proxy
+from tests.soak.sequence import Ran, Sequence
+from tests.soak.tracked import Ending, Resolution, Violation
+from tests.support.cli import private_cache
+
+FAULT_CHANCE = 0.85
+RESTART_EVERY = 199  # by seed, so that a replay has the same; a prime, so that each driver gets some
+LONG_LIVED = (4, 9)  # the last digits of its seeds
+# The lowest seeds begin with each fault in turn, so that a short run meets them all.
+_FIRST_FAULTS = dict(zip((seed for seed in count() if seed % 10 not in LONG_LIVED), faults.OF_COMMANDS, strict=False))
+
+
+class Planned:
+    """No faults. Before each `sync` comes a `plan`, which must name exactly what the pass then does."""
+
+    def __init__(self, sequence: Sequence, client: Client, *, watched: bool) -> None:
+        self._passes = InProcess(sequence, client, client, watched=watched)
+
+    def run(self, resolution: Resolution | None, *, calm: bool) -> Ran:
+        planned = None if resolution else _gist(self._passes.plan().to_json())
+        self._passes.watch()
+        report = self._passes.run(resolution)
+        if planned not in (None, _gist(report)):
+            raise Violation(f"plan said {planned}\nbut sync did {_gist(report)}")
+        return Ran("exact", report)
+
+
+def _gist(report: Json) -> Json:
+    return {
+        entry["id"]: [entry["action"], *([each["field"] for each in entry[key]] for key in ("edits", "conflicts"))]
+        for entry in report["objects"]
+    }
+
+
+class Disturbed:
+    """Most passes meet a fault."""
+
+    weights: dict[type[faults.Fault], int]
+    usual_writes: int
+
+    def __init__(self, sequence: Sequence, proxy: Proxy, first: type[faults.Fault] | None) -> None:
+        """`first` is the first pass's fault, if it is not left to chance."""
+        self._first = first
+        self.faults: Counter[str] = Counter()
+        self._sequence, self._proxy = sequence, proxy
+        self._restart_due = sequence.seed % RESTART_EVERY == 3
+        self._runs = 0
+
+    def run(self, resolution: Resolution | None, *, calm: bool) -> Ran:
+        sequence, cluster = self._sequence, self._sequence.cluster
+        fault = self._choose(resolution, calm)(sequence, self._kill, self._writes())
+        with cluster.undisturbed(exclusive=isinstance(fault, faults.ApiServerRestart)):
+            fault.before()
+            with self._proxy.serving(fault.tamper):
+                report = self._pass(resolution, fault)
+            fault.after()
+        if fault.struck and (report is None or not fault.name.startswith("kill")):
+            self.faults[fault.name] += 1
+            sequence.say(f"  ({fault.name} at {fault.struck})")
+            self._restart_due &= not isinstance(fault, faults.ApiServerRestart)
+        worst: Ending = fault.worst if fault.struck else "exact"
+        if report is None:
+            sequence.counts.update({"kills": 1, "kills in a Reaction": any(e.under_way for e in sequence.effects)})
+            return Ran("cut", None)
+        return Ran("finished" if worst == "cut" and report["phase"] != "Failed" else worst, report)
+
+    def _pass(self, resolution: Resolution | None, fault: faults.Fault) -> Json | None:
+        """The report; None if it was killed."""
+        raise NotImplementedError
+
+    def _kill(self) -> None:
+        raise NotImplementedError
+
+    def _writes(self) -> int:
+        if self._runs == 1:
+            return self.usual_writes + (0 if self._first else 5)
+        if self._restart_due:
+            return 2
+        return self.usual_writes + 9 * any(effect.under_way for effect in self._sequence.effects)
+
+    def _choose(self, resolution: Resolution | None, calm: bool) -> type[faults.Fault]:
+        chance = self._sequence.chance
+        self._runs += 1
+        if self._first and self._runs == 1:
+            return self._first
+        if self._restart_due and self._runs > 1 and not calm:
+            return faults.ApiServerRestart
+        if calm or chance.random() > FAULT_CHANCE:
+            return faults.Fault
+        [fault] = chance.choices(list(self.weights), list(self.weights.values()))
+        # A person resolves what they saw, so the model has nothing to say if that changes under them.
+        return faults.Fault if resolution and fault is faults.RacingPerson else fault
+
+
+class Commands(Disturbed):
+    """The real `sync` and `resolve`, each in a process of its own."""
+
+    weights, usual_writes = faults.OF_COMMANDS, 7
+
+    def __init__(self, sequence: Sequence, proxy: Proxy, server: ForkServer, kubeconfig: Path) -> None:
+        super().__init__(sequence, proxy, _FIRST_FAULTS.get(sequence.seed))
+        self._server = server
+        self._env = {
+            "HOME": str(sequence.folder),
+            "TMPDIR": str(sequence.folder),
+            "XDG_CACHE_HOME": str(private_cache(sequence.folder / "cache")),
+            "KUBECONFIG": str(kubeconfig),
+            "GIT_CONFIG_NOSYSTEM": "1",
+        }
+
+    def _kill(self) -> None:
+        self._server.kill()
+
+    def _pass(self, resolution: Resolution | None, fault: faults.Fault) -> Json | None:
+        ended = self._server.run(
+            self._arguments(resolution),
+            self._env | fault.env,
+            largest_file=fault.largest_file,
+            tiny_shards=self._sequence.seed % 2 == 1,
+            meanwhile=fault.meanwhile,
+        )
+        output = ended.stdout + ended.stderr
+        signs = ("Traceback", "a bug in gitsync", SECRET_MARK)
+        if ended.status not in (0, 1, 3, -signal.SIGKILL) or any(sign in output for sign in signs):
+            raise Violation(f"exit status {ended.status} after {fault.name} at {fault.struck}, printing:\n{output}")
+        return None if ended.status < 0 else json.loads(ended.stdout)
+
+    def _arguments(self, resolution: Resolution | None) -> list[str]:
+        namespace = self._sequence.namespace
+        common = ["soak", "-n", namespace, "--trusted-namespace", namespace, "-o", "json"]
+        if resolution is None:
+            return ["sync", *common, "--repo", str(self._sequence.remote.path)]
+        field = ["--field", resolution.field] if resolution.field else []
+        return ["resolve", *common, resolution.id, "--take", resolution.take, *field]
+
+
+class LongLived(Disturbed):
+    """One Session that outlives every fault, as in the controller: what it remembers must stay true."""
+
+    weights, usual_writes = faults.OF_SESSIONS, 4
+
+    def __init__(self, sequence: Sequence, proxy: Proxy, proxied: Client, direct: Client) -> None:
+        super().__init__(sequence, proxy, None)
+        with sequence.cluster.undisturbed():
+            self._passes = InProcess(sequence, proxied, direct, watched=True)
+
+    def _pass(self, resolution: Resolution | None, fault: faults.Fault) -> Json:
+        self._passes.watch()
+        return self._passes.run(resolution)
