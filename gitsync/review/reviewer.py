@@ -96,11 +96,14 @@ class Reviewer:
         sync, options = self._sync, self._access.render_options()
         if pull.from_fork:  # or a stranger could have any private chart printed in the comment
             options = replace(options, chart_logins=b"")
-        old, new = render_sealed(self._bases(base), merged(self._remote, base.commit, pull.head_commit), options)
+        head = merged(self._remote, base.commit, pull.head_commit)
+        old, new = render_sealed(self._bases(base), head, options)
         errors, warnings = check(new, options.target_namespace)
         if pull.from_fork or errors:
             report = diff(old, new, sync.id, pull.head_commit, options.target_namespace)
         else:
-            report = self._dry_run.preview(old, new, pull.head_commit)
+            # Whoever forges this only hides a conflict from their own pull request.
+            captured = self._remote.refs().ids.get(f"refs/heads/{self._forge.capture_branch(sync.id)}") == head.commit
+            report = self._dry_run.preview(old, new, head, captured=captured)
         report = replace(report, warnings=tuple(dict.fromkeys([*warnings, *report.warnings])))
         return replace(report, phase="Failed", errors=tuple(errors), reason=CHECK_FAILED) if errors else report

@@ -96,7 +96,7 @@ class Course:
             if self._noted is not prepared.desired or state.summary.commit != revision.commit:
                 bases.note_rules(state, prepared.desired)
                 self._noted = prepared.desired
-            allowed = request.allow_prune or bool(_ALLOW_PRUNE.search(revision.message.partition("\n")[2]))
+            allowed = request.allow_prune or allows_prune(revision)
             allowed = allowed or (
                 state.summary.prune_allowed == revision.commit != "" and state.summary.origin == origin
             )
@@ -134,6 +134,10 @@ class Course:
         result = work.reconcile(work.take(replace(bases.stored_rules(memory.state), manifests=tuple(reused))), None)
         result.warnings += [Problem(_FROM_BASES)] if manifests else []
         return result
+
+
+def allows_prune(revision: Revision) -> bool:
+    return bool(_ALLOW_PRUNE.search(revision.message.partition("\n")[2]))
 
 
 def _is_stored(manifest: Manifest, stored: Manifest) -> bool:

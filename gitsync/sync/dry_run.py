@@ -41,7 +41,16 @@ class DryRun:
         work, request = self._pass(), Request(allow_prune=allow_prune)
         wanted = Wanted(revision, revision) if revision else self._wanted(work)
         report = report_on(work.memory, Course(self._source).follow(work, wanted, request))
-        self._memory, spec = None, self._sync.spec
+        self._memory = None
+        return self._with_obstacles(report)
+
+    def preview(self, base: Desired, head: Desired, revision: Revision, *, captured: bool) -> Report:
+        """What would follow if `base` became `head`, both rendered with placeholders. `revision` is head's."""
+        work, self._memory = self._pass(), None
+        return self._with_obstacles(preview(work, base, head, revision, captured=captured))
+
+    def _with_obstacles(self, report: Report) -> Report:
+        spec = self._sync.spec
         obstacles = [
             unmet_dependency(self._sync, self._trusted_namespace, self._client.get),
             "is suspended" if spec.suspend else "",
@@ -49,11 +58,6 @@ class DryRun:
         ]
         warnings = (Problem(f"none of this is written for now: the Sync {each}") for each in obstacles if each)
         return replace(report, warnings=(*report.warnings, *warnings))
-
-    def preview(self, base: Desired, head: Desired, commit: str) -> Report:
-        """What would follow if `base` became `head`, both rendered with placeholders."""
-        work, self._memory = self._pass(), None
-        return preview(work, base, head, commit)
 
     def render(self, revision: Revision) -> Desired:
         """With the cluster's values."""

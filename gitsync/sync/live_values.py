@@ -57,7 +57,7 @@ class LiveValues:
         if show_secrets:
             return values
         shown = {"": values}
-        for path in _hidden(self._record, self._parsed(_text(loads(self._record.base))), values):
+        for path in hidden_values(self._record, self._parsed(_text(loads(self._record.base))), values):
             if get(shown, ("", *path)) is not ABSENT:
                 put(shown, ("", *path), HIDDEN)
         return shown[""] if isinstance(shown[""], dict) else dict.fromkeys(values, HIDDEN)
@@ -83,7 +83,7 @@ def _text(secret: Json) -> str:
     return decoded(dig(secret, "data", VALUES_KEY) or "") or ""
 
 
-def _hidden(record: Record, in_git: Json, live: Json) -> list[FieldPath]:
+def hidden_values(record: Record, in_git: Json, live: Json) -> list[FieldPath]:
     """What git derives from a secret, and those edits that may be one."""
     marked = [path[2:] for path in map(parse_path, record.secret) if path[:2] in (("data", VALUES_KEY), ("data",))]
     edits = differing(in_git, live)

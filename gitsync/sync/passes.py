@@ -84,7 +84,7 @@ class Pass:
         desired = self._renderers.expander.expand(repository, resolver)
         warnings = (*desired.warnings, *self._renderers.checker.run(desired, self._namespace))
         targets = self._targets(desired)
-        self._check_data_files(desired, targets)
+        self.check_data_files(desired, targets)
         return Prepared(desired, targets, policies, planner, resolver, warnings, revision)
 
     def take(self, desired: Desired) -> Prepared:
@@ -156,7 +156,7 @@ class Pass:
     def _targets(self, desired: Desired) -> Targets:
         return self.memory.targets.updated(desired.manifests, self._namespace, self.memory.live.client.discovery)
 
-    def _check_data_files(self, desired: Desired, targets: Targets) -> None:
+    def check_data_files(self, desired: Desired, targets: Targets) -> None:
         """A file that lost its apiVersion and kind was more likely damaged than meant to delete its objects."""
         if not desired.data_files or targets is self.memory.targets:
             return

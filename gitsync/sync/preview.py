@@ -1,120 +1,130 @@
 """The plan for a pull request. Its author chooses the input, so nothing secret may show, not even by being equal.
 
-Both sides were rendered with placeholders. Where that matters, the pull request's change is laid over the stored base,
-with noise in place of each secret value that it changes. Objects outside the inventory are never read.
+Both sides were rendered with placeholders. Where that matters, the pull request's change is laid over the stored base.
+Of an object outside the inventory, no value is shown.
 """
 
-import secrets
 from dataclasses import replace
-from typing import Any
 
 from gitsync.kube.errors import ApiError, UnknownKind
+from gitsync.merge.rules import Policies
+from gitsync.model import marks
 from gitsync.model.desired import Desired, Manifest
-from gitsync.model.errors import GitsyncError
-from gitsync.model.fields import ABSENT, FieldPath, differing, get, may_overlap, put
+from gitsync.model.errors import Problem
+from gitsync.model.fields import format_path, parse_path
 from gitsync.model.ids import SECRET, ObjectId
-from gitsync.model.jsondata import Json, dumps
-from gitsync.model.report import Entry, Report
-from gitsync.model.secrecy import decoded, encoded
-from gitsync.render.values import VALUES_KEY
-from gitsync.render.yaml_reader import read_documents
-from gitsync.render.yaml_writer import to_yaml
+from gitsync.model.report import Difference, Entry, Report
+from gitsync.model.revision import Revision
 from gitsync.sync import bases
-from gitsync.sync.course import Ending
+from gitsync.sync.course import Ending, allows_prune
 from gitsync.sync.passes import Pass
-from gitsync.sync.prune import Terms
+from gitsync.sync.preview_values import Layering, changed_paths
+from gitsync.sync.prune import MANY, Terms
 from gitsync.sync.redaction import Redactor
 from gitsync.sync.reporting import report_on
 from gitsync.sync.source import Wanted
-from gitsync.sync.targets import Target
+from gitsync.sync.targets import Target, Targets
 
-_VALUES: FieldPath = ("data", VALUES_KEY)
+_FOREIGN = "it exists outside this Sync, so its values are not shown; it is adopted unless another Sync manages it"
+_KEEP_THE_TRAILER = "the trailer Gitsync-Allow-Prune counts only if it is in the commit that the merge makes"
+_UPGRADE_HOOKS = {"pre-upgrade", "post-upgrade"}
 
 
-def preview(work: Pass, base: Desired, head: Desired, commit: str) -> Report:
+def preview(work: Pass, base: Desired, head: Desired, revision: Revision, *, captured: bool) -> Report:
     memory = work.memory
-    old, new = (work.take(side).targets.by_id for side in (base, head))
+    old, new = work.take(base).targets.by_id, work.take(head).targets
+    work.check_data_files(head, new)
     stored = bases.stored_manifests(memory)
-    manifests = {id: manifest for id, manifest in stored.items() if id in new or id not in old}
-    outside: dict[ObjectId, Entry] = {}
-    for id, target in new.items():
-        before = old[id].manifest if id in old else None
+    manifests = {id: manifest for id, manifest in stored.items() if id in new.by_id or id not in old}
+    skip_marks = (*Policies(head.policies).skip_marks, *marks.DO_NOT_APPLY)
+    known: dict[ObjectId, Entry] = {}  # without the planner
+    for id, target in new.by_id.items():
+        before, after = old[id].manifest if id in old else None, target.manifest
         if id not in stored:
-            is_new = before is None or _changes(before, target.manifest)
-            if not target.never_applied and (is_new or not (target.hooks or target.manifest.placeholders)):
-                outside[id] = _addition(work, target)
-        elif _is_plain(target.manifest) and not stored[id].secret:
-            manifests[id] = target.manifest
-        else:
-            manifests[id] = _laid_over(stored[id], before, target.manifest)
-            memory.unchecked.add(id)
-    prepared = work.take(replace(head, manifests=tuple(manifests.values()), waiting=()))
-    result = work.reconcile(prepared, Terms(work.access.sync.spec.prune), lambda id: id in old and id not in new)
-    result.entries |= outside
-    result.warnings += head.warnings
-    return report_on(memory, Ending(Wanted(), result, commit))
+            mark = marks.find_mark(after.body, skip_marks)
+            entry = (
+                Entry(id, "skipped", after.source, f"git says {mark}") if mark else _outside(work, before, target, new)
+            )
+            known |= {id: entry} if entry else {}
+        elif _is_plain(after) and not stored[id].secret:
+            manifests[id] = after
+        elif before and changed_paths(before, after):
+            live = memory.live.get(id, target.version)
+            manifests[id] = Layering(stored[id], memory.state.get(id), live, before, after, captured).manifest()
+            if id.type == SECRET or manifests[id].secret or after.placeholders:
+                memory.unchecked.add(id)
+        elif (entry := memory.state.get(id).entry) and entry.conflicts:
+            known[id] = entry  # its stored base lacks the change that it is held for
+
+    # A new trigger has not been seen before, so it cannot fire; and it may be anyone's object.
+    triggers = {reaction.name: reaction.spec.when for reaction in base.reactions}
+    reactions = tuple(each for each in head.reactions if triggers.get(each.name) == each.spec.when)
+    prepared = work.take(replace(head, manifests=tuple(manifests.values()), reactions=reactions, waiting=()))
+    # The planner sees no additions, and would take a revision that replaces every object for an empty one.
+    replaces_all = bool(new.by_id) and not manifests and len(stored) <= MANY
+    terms = Terms(work.access.sync.spec.prune, allow_many=replaces_all or allows_prune(revision))
+    result = work.reconcile(prepared, terms, lambda id: id in old and id not in new.by_id)
+    result.warnings += [*head.warnings, *([Problem(_KEEP_THE_TRAILER)] if allows_prune(revision) else [])]
+    for id, entry in (memory.entries | result.entries | known).items():
+        if entry.health == "failed":  # that is no verdict on the pull request
+            result.warnings.append(Problem(f"{id} is unhealthy now: {entry.health_reason}", entry.source))
+        result.entries[id] = _shown(work, replace(entry, health="healthy", health_reason=""))
+    return report_on(memory, Ending(Wanted(), result, revision.commit))
 
 
 def _is_plain(manifest: Manifest) -> bool:
     return not (manifest.declared.type == SECRET or manifest.secret or manifest.placeholders or manifest.chart)
 
 
-def _changes(before: Manifest, after: Manifest) -> list[FieldPath]:
-    random = set(before.volatile) & set(after.volatile)
-    paths = differing(before.body, after.body) if before.raw != after.raw else []
-    return [path for path in paths if not any(len(each) <= len(path) and may_overlap(each, path) for each in random)]
+def _shown(work: Pass, entry: Entry) -> Entry:
+    memory = work.memory
+    if not (entry.changes or entry.edits or entry.conflicts):
+        return entry
+    if marks.manager_of(memory.live.get(entry.id)) not in (None, memory.sync):
+        return replace(entry, changes=(), edits=(), conflicts=())
+    if memory.state.get(entry.id).origin == "values":
+        return entry
+    # Which fields of a secret file change is partly guessed, and their names may be encrypted in git.
+    changes = (
+        Difference(format_path(parse_path(each.field)[:2]), redacted=True)
+        if each.redacted and entry.id.is_config and each.field and not each.by
+        else each
+        for each in entry.changes
+    )
+    return replace(entry, changes=tuple({each.field: each for each in changes}.values()))
 
 
-def _laid_over(stored: Manifest, before: Manifest | None, after: Manifest) -> Manifest:
-    body, wanted = stored.body, after.body
-    secret = (*stored.secret, *after.secret)
-    redactor = Redactor(stored.declared, secret)
-    for path in _changes(before, after) if before else ():
-        value = get(wanted, path)
-        if before and path == _VALUES and stored.origin == "values":
-            value = _values_laid_over(body, before.body, wanted)
-        elif redactor.is_secret(path):
-            value = _noise(value)
-        put(body, path, value)
-    return replace(stored, api_version=body["apiVersion"], raw=dumps(body), source=after.source, secret=secret)
-
-
-def _values_laid_over(stored: Json, before: Json, after: Json) -> str:
-    values, old, new = map(_values, (stored, before, after))
-    for path in differing(old, new):
-        put(values, path, _noise(get(new, path)))
-    return encoded(to_yaml(values))
-
-
-def _values(secret: Json) -> Any:
-    documents = read_documents((decoded(get(secret, _VALUES)) or "").encode(), VALUES_KEY)
-    return documents[0].value if documents else {}
-
-
-def _noise(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _noise(child) for key, child in value.items()}
-    if isinstance(value, list):
-        return [_noise(child) for child in value]
-    return value if value is ABSENT else encoded(secrets.token_hex(9))
+def _outside(work: Pass, before: Manifest | None, target: Target, targets: Targets) -> Entry | None:
+    """A hook, or an object that the Sync does not have yet."""
+    after = target.manifest
+    changed = before is None or bool(changed_paths(before, after))
+    if target.never_applied:
+        return None
+    if target.hooks and (not after.chart or after.chart.release in work.memory.state.summary.charts):
+        if after.chart:
+            upgraded = not (before and before.chart) or before.chart.inputs != after.chart.inputs
+            changed = upgraded and bool(target.hooks & _UPGRADE_HOOKS) and (target.runs or changed)
+        if changed and work.memory.state.get(target.id).base:
+            return Entry(target.id, "updated", after.source, "the hook runs again" if target.runs else "")
+    if not changed and (target.hooks or after.placeholders):
+        return None
+    if after.placeholders or target.id.type in targets.defined:
+        return Entry(target.id, "created", after.source)
+    return _addition(work, target)
 
 
 def _addition(work: Pass, target: Target) -> Entry:
     """A dry run of creating it tells whether it is valid, and whether it exists, but not what it then holds."""
     entry, body = Entry(target.id, "created", target.manifest.source), target.body()
-    if target.manifest.placeholders or target.id.type in work.memory.targets.unserved:
-        return entry
     try:
         work.memory.live.client.create(body, dry_run=True)
-    except UnknownKind:
-        return entry  # its CRD may come with it
+    except UnknownKind as error:
+        return replace(entry, action="failed", reason=str(error))
     except ApiError as error:
         if error.code == 409:
-            return replace(entry, action="updated", reason="it exists outside this Sync, so its values are not shown")
-        if error.code != 404:
-            return _failed(entry, target, error, body)
+            return replace(entry, action="updated", reason=_FOREIGN)
+        # Its namespace, service account or the like may come with it.
+        if not (error.code == 404 or (error.code == 403 and "not found" in error.message)):
+            reason = Redactor(target.id, target.manifest.secret).message(str(error), body)
+            return replace(entry, action="failed", reason=reason)
     return entry
-
-
-def _failed(entry: Entry, target: Target, error: GitsyncError, body: Json) -> Entry:
-    return replace(entry, action="failed", reason=Redactor(target.id, target.manifest.secret).message(str(error), body))

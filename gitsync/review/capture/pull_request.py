@@ -37,7 +37,7 @@ def base_of(remote: Remote, ref: str) -> Revision:
 def propose(
     forge: Forge, remote: Remote, sync: SyncId, base: Revision, draft: Draft, results: Sequence[EditResult]
 ) -> Proposal:
-    branch = f"gitsync/capture/{forge.label(sync)}"
+    branch = forge.capture_branch(sync)
     captured = [each for each in results if each.result == "captured"]
     title = f"Keep {counted(len(captured), 'live edit')} of {sync.name}"
     message = f"{title}\n\nWritten by `gitsync capture` from the Sync {forge.label(sync)}."

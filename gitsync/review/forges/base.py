@@ -56,6 +56,9 @@ class Forge(ABC):
         """Tells this Sync's comment and statuses from those of other Syncs, and of its twins in other clusters."""
         return f"{self._cluster}/{sync}" if self._cluster else str(sync)
 
+    def capture_branch(self, sync: SyncId) -> str:
+        return f"gitsync/capture/{self.label(sync)}"
+
     def pull_request(self, number: int) -> PullRequest:
         with self._reading_answers():
             return self._pull_request(number)
