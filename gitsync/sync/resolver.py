@@ -69,14 +69,17 @@ class LiveResolver:
     def lookup(self, path: str, accept: str) -> tuple[int, str, bytes]:
         found = _ONE_SECRET.fullmatch(path)
         if not found:
-            return self._memory.live.client.raw_get(path, accept)
+            code, content_type, content = self._memory.live.client.raw_get(path, accept)
+            if code == 403:
+                return _forbidden(self._memory.live.client.refusal(code, content))
+            return code, content_type, content
         id = ObjectId(*SECRET, unquote(found[1]), unquote(found[2]))
         try:
             body = self.existing(id)
         except ApiError as error:
             if error.code != 403:
                 raise
-            return error.code, _JSON, dumps(error.status)
+            return _forbidden(error)
         record = self._memory.state.get(id)
         if body is None and record.base and not record.dropped:
             body = loads(record.base)
@@ -96,3 +99,8 @@ class LiveResolver:
             if error.code != 403:
                 raise
             return False
+
+
+def _forbidden(error: ApiError) -> tuple[int, str, bytes]:
+    """Helm quotes the message, so the remedy goes into it."""
+    return error.code, _JSON, dumps({**error.status, "message": str(error)})
