@@ -107,6 +107,8 @@ class Discovery:
         name = f"{kind}.{group}" if group else kind
         if served := [resource.api_version for resource in self._catalogue.kinds.get((group, kind), ())]:
             raise UnknownKind(f"the cluster does not serve {name} in version {version}; use {' or '.join(served)}")
+        if group.endswith(("toolkit.fluxcd.io", "argoproj.io")):
+            raise UnknownKind(f"the cluster has no kind {name}; install its CRD, or see gitsync's docs/migrating.md")
         raise UnknownKind(f"the cluster has no kind {name}; check its spelling, or install its CRD")
 
     def by_name(self, text: str) -> Resource | None:

@@ -34,6 +34,16 @@ def duplicate(id: ObjectId, first: Manifest, second: Manifest) -> Problem:
     return Problem(f"{id} is declared twice: here and {where}; remove one", second.source)
 
 
+def duplicates(manifests: Sequence[Manifest], target_namespace: str) -> list[Problem]:
+    seen: dict[ObjectId, Manifest] = {}
+    problems = []
+    for manifest in manifests:
+        if (id := identity(manifest, target_namespace)) in seen:
+            problems.append(duplicate(id, seen[id], manifest))
+        seen.setdefault(id, manifest)
+    return problems
+
+
 class Identities:
     """An index of the plain manifests, kept up to date at the cost of what changed."""
 
@@ -54,14 +64,5 @@ class Identities:
             self.by_id[identity(manifest, self._target)] = manifest
         if len(self.by_id) != len(manifests):
             self._manifests, self._members, self.by_id = (), set(), {}
-            raise Refused(self._duplicates(manifests))
+            raise Refused(duplicates(manifests, self._target))
         self._manifests, self._members = manifests, members
-
-    def _duplicates(self, manifests: Sequence[Manifest]) -> list[Problem]:
-        seen: dict[ObjectId, Manifest] = {}
-        problems = []
-        for manifest in manifests:
-            if (id := identity(manifest, self._target)) in seen:
-                problems.append(duplicate(id, seen[id], manifest))
-            seen.setdefault(id, manifest)
-        return problems

@@ -16,6 +16,7 @@ from gitsync.model.revision import Tree
 from gitsync.render import packs, sops
 from gitsync.render.files import Files, join
 from gitsync.render.harvest import Harvest, is_data
+from gitsync.render.identities import duplicates
 from gitsync.render.manifests import Locate
 from gitsync.render.repository import RenderOptions, Repository
 from gitsync.render.scanner import CONFIG, IGNORE, Scanner
@@ -112,6 +113,7 @@ class _Read:
         _check_size(len(repository.manifests) + len(repository.templates), 0)
         self._own.problems += _repeated_reactions(repository)
         if problems := [problem for part in parts for problem in part.problems]:
+            problems += duplicates(repository.manifests, self._files.options.target_namespace)
             self.refusal = Refused(problems, reason=next((part.reason for part in parts if part.reason), ""))
         return repository
 

@@ -190,8 +190,9 @@ def note_baseline(memory: Memory, dropped: Sequence[ObjectId]) -> None:
     state = memory.state
     if sum(counts(state.records[id]) for id in dropped) <= MANY:
         state.change(prune_baseline=0)
-    elif not state.summary.prune_baseline:
-        state.change(prune_baseline=sum(map(counts, state.records.values())))
+    else:
+        present = sum(map(counts, state.records.values()))  # fewer than noted, once an earlier deletion has gone ahead
+        state.change(prune_baseline=min(state.summary.prune_baseline or present, present))
 
 
 def _unless_in_use(step: Step, staying: Sequence[ObjectId]) -> Step:

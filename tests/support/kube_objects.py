@@ -41,3 +41,21 @@ def deployment(namespace: str, name: str, *, image: str = "app:1", replicas: int
         "metadata": {"namespace": namespace, "name": name},
         "spec": spec,
     }
+
+
+def secret(namespace: str, name: str, **data: str) -> Json:
+    return {
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": {"namespace": namespace, "name": name},
+        "stringData": data,
+    }
+
+
+def annotated(body: Json, key: str, value: str) -> Json:
+    metadata = body["metadata"]
+    return {**body, "metadata": {**metadata, "annotations": {**metadata.get("annotations", {}), key: value}}}
+
+
+def container(workload: Json) -> Json:
+    return workload["spec"]["template"]["spec"]["containers"][0]
