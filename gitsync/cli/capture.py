@@ -70,10 +70,8 @@ def capture(
             secret = access.secret(sync.spec.git_secret) if sync.spec.git_secret else {}
             forge = stack.enter_context(open_forge(sync.spec.repo, secret | forge_settings, ambient=access.trusted))
             revision = pull_request.base_of(access.remote(), sync.spec.ref)
-        edits = dry_run.kept_edits()
-        if wanted:
-            wanted = cluster.object_id(str(wanted))
-            edits = [edit for edit in edits if edit.id == wanted]
+        wanted = wanted and cluster.object_id(str(wanted))
+        edits = dry_run.kept_edits(wanted)
         work = Capture(revision, access.render_options(), dry_run.render)
         with progress_bar() as progress:
             work.add(edits, progress)

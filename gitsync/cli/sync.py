@@ -89,7 +89,7 @@ def plan(
     if output == "markdown":
         from gitsync.review.markdown import plan_markdown
 
-        click.echo(plan_markdown(report))
+        click.echo(plan_markdown(report), nl=False)
     else:
         show(report, output, planned=True)
     return report.exit_status or _CHANGES_FOUND * (exit_code and report.has_changes)

@@ -57,3 +57,4 @@ class KeptEdit:
     inner_value: Any = None
     secret: bool = False
     by: str = ""
+    conflict: bool = False  # git has changed the field too

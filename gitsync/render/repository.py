@@ -25,6 +25,7 @@ class RenderOptions:
     decrypt: bool = True  # false: encrypted values become placeholders
     hosts: frozenset[str] | None = None  # the only hosts that may be fetched from; None allows any
     own_logins: bool = True  # false: not even a trusted Sync fetches with this process's logins
+    trace_key: bytes = field(default=b"", repr=False)  # if set, a placeholder changes with git's value for its input
     note_host: Callable[[str], None] | None = field(default=None, compare=False)  # hears of each source's host
 
 

@@ -1,5 +1,6 @@
 """Rendering both sides of a pull request so that nothing secret can enter either."""
 
+import secrets
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -19,7 +20,7 @@ def render_sealed(bases: Iterable[Revision], head: Revision, options: RenderOpti
 
     Nothing is decrypted and no resolver is given, so expressions yield placeholders and Helm has no `lookup`.
     """
-    options = replace(options, decrypt=False, age_keys=(), own_logins=False)
+    options = replace(options, decrypt=False, age_keys=(), own_logins=False, trace_key=secrets.token_bytes(32))
     old, hosts, warnings = _render_base(bases, options)
     new = _render(head, replace(options, hosts=hosts))
     if new.policies != old.policies:

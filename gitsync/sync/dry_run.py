@@ -2,12 +2,14 @@
 
 import time
 from dataclasses import replace
+from difflib import get_close_matches
 
 from gitsync.kube.client import Client
 from gitsync.merge.findings import Kind
 from gitsync.model.desired import Desired
-from gitsync.model.errors import GitsyncError, Problem
+from gitsync.model.errors import GitsyncError, Problem, UsageError
 from gitsync.model.fields import get
+from gitsync.model.ids import ObjectId
 from gitsync.model.outcome import KeptEdit, Request
 from gitsync.model.report import Report
 from gitsync.model.revision import Revision
@@ -63,23 +65,30 @@ class DryRun:
         """With the cluster's values."""
         return self._pass().prepare(revision).desired
 
-    def kept_edits(self) -> list[KeptEdit]:
+    def kept_edits(self, only: ObjectId | None = None) -> list[KeptEdit]:
+        """Those in conflict too."""
         work = self._pass()
         wanted = self._wanted(work)
         if wanted.revision is None:
             raise wanted.error or GitsyncError("the Sync's ref names no commit")
         prepared = work.prepare(wanted.revision)
         targets = [target for id, target in prepared.targets.by_id.items() if work.memory.state.get(id).base]
+        if only and not (targets := [target for target in targets if target.id == only]):
+            close = get_close_matches(str(only), list(map(str, prepared.targets.by_id)), n=1, cutoff=0.8)
+            guess = f"; did you mean {close[0]}?" if close and close[0] != str(only) else ""
+            raise UsageError(f"the Sync {self._sync.id.name} does not manage {only}{guess}")
         work.memory.live.load({target.id: target.version for target in targets})
         edits = []
         for target in targets:
             step = prepared.planner.plan(target)
-            for found in step.merged.of_kind(Kind.KEPT) if step.merged else ():
+            findings = step.merged.findings if step.merged else []
+            for found in (each for each in findings if each.kind in (Kind.KEPT, Kind.CONFLICT)):
                 field, inner = (found.path[:2], found.path[2:]) if found.inside else (found.path, ())
                 value = get(step.live, field) if found.inside else found.live
                 secret = not step.redactor or step.redactor.is_secret(found.path)
                 inner_value = found.live if inner else None
-                edits.append(KeptEdit(target.id, target.manifest, field, value, inner, inner_value, secret, found.by))
+                edit = KeptEdit(target.id, target.manifest, field, value, inner, inner_value, secret, found.by)
+                edits.append(replace(edit, conflict=found.kind is Kind.CONFLICT))
         return edits
 
     def _wanted(self, work: Pass) -> Wanted:

@@ -4,6 +4,7 @@ Both sides were rendered with placeholders. Where that matters, the pull request
 Of an object outside the inventory, no value is shown.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from gitsync.kube.errors import ApiError, UnknownKind
@@ -13,7 +14,7 @@ from gitsync.model.desired import Desired, Manifest
 from gitsync.model.errors import Problem
 from gitsync.model.fields import format_path, parse_path
 from gitsync.model.ids import SECRET, ObjectId
-from gitsync.model.report import Difference, Entry, Report
+from gitsync.model.report import WRITES, Difference, Entry, Report
 from gitsync.model.revision import Revision
 from gitsync.sync import bases
 from gitsync.sync.course import Ending, allows_prune
@@ -32,18 +33,20 @@ _UPGRADE_HOOKS = {"pre-upgrade", "post-upgrade"}
 
 def preview(work: Pass, base: Desired, head: Desired, revision: Revision, *, captured: bool) -> Report:
     memory = work.memory
-    old, new = work.take(base).targets.by_id, work.take(head).targets
-    work.check_data_files(head, new)
-    stored = bases.stored_manifests(memory)
-    manifests = {id: manifest for id, manifest in stored.items() if id in new.by_id or id not in old}
+    stored, targets = bases.stored_manifests(memory), work.take(head).targets
+    work.check_data_files(head, targets)
+    old, new = (_by_real_id(side, stored) for side in (work.take(base).targets, targets))
+    manifests = {id: manifest for id, manifest in stored.items() if id in new or id not in old}
     skip_marks = (*Policies(head.policies).skip_marks, *marks.DO_NOT_APPLY)
     known: dict[ObjectId, Entry] = {}  # without the planner
-    for id, target in new.by_id.items():
+    for id, target in new.items():
         before, after = old[id].manifest if id in old else None, target.manifest
         if id not in stored:
             mark = marks.find_mark(after.body, skip_marks)
             entry = (
-                Entry(id, "skipped", after.source, f"git says {mark}") if mark else _outside(work, before, target, new)
+                Entry(id, "skipped", after.source, f"git says {mark}")
+                if mark
+                else _outside(work, before, target, targets)
             )
             known |= {id: entry} if entry else {}
         elif _is_plain(after) and not stored[id].secret:
@@ -61,15 +64,35 @@ def preview(work: Pass, base: Desired, head: Desired, revision: Revision, *, cap
     reactions = tuple(each for each in head.reactions if triggers.get(each.name) == each.spec.when)
     prepared = work.take(replace(head, manifests=tuple(manifests.values()), reactions=reactions, waiting=()))
     # The planner sees no additions, and would take a revision that replaces every object for an empty one.
-    replaces_all = bool(new.by_id) and not manifests and len(stored) <= MANY
+    replaces_all = bool(new) and not manifests and len(stored) <= MANY
     terms = Terms(work.access.sync.spec.prune, allow_many=replaces_all or allows_prune(revision))
-    result = work.reconcile(prepared, terms, lambda id: id in old and id not in new.by_id)
+    result = work.reconcile(prepared, terms, lambda id: id in old and id not in new)
+    for id in _idle_hooks(old, new, memory.entries | result.entries):
+        known.pop(id, None)
     result.warnings += [*head.warnings, *([Problem(_KEEP_THE_TRAILER)] if allows_prune(revision) else [])]
     for id, entry in (memory.entries | result.entries | known).items():
         if entry.health == "failed":  # that is no verdict on the pull request
             result.warnings.append(Problem(f"{id} is unhealthy now: {entry.health_reason}", entry.source))
         result.entries[id] = _shown(work, replace(entry, health="healthy", health_reason=""))
     return report_on(memory, Ending(Wanted(), result, revision.commit))
+
+
+def _by_real_id(targets: Targets, stored: dict[ObjectId, Manifest]) -> dict[ObjectId, Target]:
+    """An object that an expression names is recognised by its file, and by the parts that are no placeholder."""
+
+    def real(target: Target) -> ObjectId:
+        if target.manifest.adopts:
+            return target.id
+        file = target.manifest.source.rpartition(":")[0]
+        found = [
+            id
+            for id, manifest in stored.items()
+            if id not in targets.by_id and manifest.source.rpartition(":")[0] == file
+            if all(ours == theirs or "placeholder-" in ours for ours, theirs in zip(target.id, id, strict=True))
+        ]
+        return found[0] if len(found) == 1 else target.id
+
+    return {real(target): target for target in targets.by_id.values()}
 
 
 def _is_plain(manifest: Manifest) -> bool:
@@ -82,8 +105,6 @@ def _shown(work: Pass, entry: Entry) -> Entry:
         return entry
     if marks.manager_of(memory.live.get(entry.id)) not in (None, memory.sync):
         return replace(entry, changes=(), edits=(), conflicts=())
-    if memory.state.get(entry.id).origin == "values":
-        return entry
     # Which fields of a secret file change is partly guessed, and their names may be encrypted in git.
     changes = (
         Difference(format_path(parse_path(each.field)[:2]), redacted=True)
@@ -111,6 +132,19 @@ def _outside(work: Pass, before: Manifest | None, target: Target, targets: Targe
     if after.placeholders or target.id.type in targets.defined:
         return Entry(target.id, "created", after.source)
     return _addition(work, target)
+
+
+def _idle_hooks(
+    old: dict[ObjectId, Target], new: dict[ObjectId, Target], entries: dict[ObjectId, Entry]
+) -> Iterator[ObjectId]:
+    """Those of a Chart whose values change in git, while its live values have that change already or are held."""
+    written = {new[id].release for id, entry in entries.items() if id in new and entry.action in WRITES}
+    for id, target in new.items():
+        if target.hooks and target.manifest.chart and target.release not in written:
+            values = target.manifest.chart.values_id
+            in_git = values in old and old[values].manifest.raw != new[values].manifest.raw
+            if in_git and values in entries and entries[values].action not in WRITES:
+                yield id
 
 
 def _addition(work: Pass, target: Target) -> Entry:

@@ -67,7 +67,7 @@ class Layering:
             return ""
         if old is None or new is None or not old.keys() <= stored.keys():  # a stand-in for the whole file
             edited = not same(stored, live)
-            return self._text(live if self.captured else _noise(stored, (), None)) if edited else ""
+            return self._text(_noise(stored, (), None)) if edited and not self.captured else ""
         hidden: list[FieldPath] = [()]
         if self.stored.origin == "values" and path[1] == VALUES_KEY:
             hidden = [*hidden_values(self.record, stored, live), *(each[2:] for each in self.after.secret)]
@@ -76,7 +76,7 @@ class Layering:
             if any(may_overlap(inner, each) for each in hidden):
                 value = self._unknown(get(stored, inner), get(live, inner), value, inner)
             put(stored, inner, value)
-        return self._text(stored)
+        return str(get(self.live, path)) if same(stored, live) else self._text(stored)
 
     def _parsed(self, value: Any) -> Json | None:
         text = decoded(value) if isinstance(value, str) and self.stored.declared.type == SECRET else value

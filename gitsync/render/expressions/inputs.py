@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import hmac
 import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -80,7 +81,10 @@ class Inputs:
         declared = self._declared(id)
         secret = function == "secret" or (isinstance(declared, Manifest) and _is_secret(declared, key))
         if self._resolver is None:
-            return Answer(placeholder(function, f"{id}/{key}"), secret, placeholder=True, live=True)
+            identity, trace_key = f"{id}/{key}", self._files.options.trace_key
+            if trace_key and isinstance(declared, Manifest) and (value := _value(declared.body, id.kind, key)):
+                identity += hmac.digest(trace_key if secret else b"", value, "sha256").hex()
+            return Answer(placeholder(function, identity), secret, placeholder=True, live=True)
         if isinstance(declared, Pending):
             return Answer(live=True, missing=f"{id} is itself waiting, in {declared.source}")
         if id not in self._objects:

@@ -14,6 +14,7 @@ from gitsync.render.repository import RenderOptions
 from gitsync.review.capture.chart_values import in_values
 from gitsync.review.capture.draft import Draft
 from gitsync.review.capture.kustomized import in_overlay
+from gitsync.review.capture.own_files import in_included_file
 from gitsync.review.capture.places import Attempt, declarations_of, in_manifest
 from gitsync.review.capture.proof import Render, declared_value, live_value, path_of, prove
 from gitsync.review.capture.result import EditResult, Unmapped
@@ -45,6 +46,9 @@ class Capture:
             progress("Capturing", done, len(edits))
 
     def _capture(self, edit: KeptEdit) -> tuple[str, ...]:
+        if edit.conflict:
+            keep = f"gitsync resolve {self._options.sync.name} {edit.id} --take live"
+            raise Unmapped(f"git has changed it too; to keep the edit, first run `{keep}`")
         manifest = self._current.manifests.get(self._current.key_of(edit))
         if manifest is None:
             raise Unmapped("these files do not declare the object; capture into a checkout of the Sync's ref")
@@ -56,11 +60,14 @@ class Capture:
         if not same(declared, declared_value(edit.manifest, edit)):
             raise Unmapped(f"{manifest.source} has its own change to this field; choose between the two by hand")
         failure: GitsyncError | None = None
-        for attempt in filter(None, self._attempts(manifest, edit)):
-            try:
-                return self._try(attempt, edit)
-            except GitsyncError as error:
-                failure = failure or error
+        try:
+            for attempt in filter(None, self._attempts(manifest, edit)):
+                try:
+                    return self._try(attempt, edit)
+                except GitsyncError as error:
+                    failure = failure or error
+        except Unmapped as error:  # the likelier place has the more useful reason
+            failure = failure or error
         cause = str(failure or f"no field near {manifest.source} sets it")
         raise Unmapped(cause if "; " in cause else f"{cause}; {_BY_HAND}")
 
@@ -71,6 +78,7 @@ class Capture:
             return
         for declaration in declarations_of(files, manifest):
             if declaration.body.get("kind") == manifest.declared.kind:
+                yield from in_included_file(files, declaration, edit)
                 yield in_manifest(declaration, edit)
             elif declaration.body.get("kind") == "Chart":
                 yield from in_values(files, declaration, edit)

@@ -10,6 +10,7 @@ from gitsync.model.outcome import KeptEdit
 from gitsync.render.files import Files
 from gitsync.render.kustomize.overlay import Overlay
 from gitsync.render.scanner import KUSTOMIZATIONS
+from gitsync.review.capture.own_files import in_generator_files
 from gitsync.review.capture.places import Attempt, Declaration, declarations_in, declarations_of, in_manifest
 
 
@@ -20,6 +21,8 @@ def in_overlay(files: Files, manifest: Manifest, edit: KeptEdit) -> Iterator[Att
         for file in reversed(overlay.rewritten):
             for kustomization in declarations_in(files, file):
                 yield from _in_kustomization(kustomization, manifest, edit)
+                for generator in _generators(kustomization, manifest, edit):
+                    yield from in_generator_files(files, file, generator, edit)
         patches = [
             declaration
             for file, role in overlay.inputs.items()
@@ -82,6 +85,13 @@ def _in_kustomization(kustomization: Declaration, manifest: Manifest, edit: Kept
                 yield [
                     kustomization.write(("configMapGenerator", index, "literals", place), literal, secret=edit.secret)
                 ]
+
+
+def _generators(kustomization: Declaration, manifest: Manifest, edit: KeptEdit) -> list[dict[str, Any]]:
+    if not (manifest.declared.is_config and edit.field[0] == "data" and len(edit.field) == 2):
+        return []
+    key = "configMapGenerator" if manifest.declared.kind == "ConfigMap" else "secretGenerator"
+    return [entry for _, entry in _entries(kustomization, key) if str(entry.get("name")) in manifest.declared.name]
 
 
 def _entries(kustomization: Declaration, key: str) -> list[tuple[int, dict[str, Any]]]:

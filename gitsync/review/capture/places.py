@@ -107,16 +107,20 @@ def _inside(declaration: Declaration, edit: KeptEdit, old: str, live: str) -> st
     try:
         if declaration.evaluated and any(_computes(value, edit.inner) for value in read_values(old)):
             raise Unmapped(FROM_EXPRESSION)
-        new = set_value(old, edit.inner, declaration.literal(edit.inner_value))
+        if declaration.evaluated and OPEN in live:
+            return set_value(old, edit.inner, declaration.literal(edit.inner_value))
+        return with_inner_field(old, edit, live)
     except GitsyncError:
         if declaration.evaluated and _computes(old, ()):
             raise Unmapped(FROM_EXPRESSION) from None
         raise
+
+
+def with_inner_field(old: str, edit: KeptEdit, live: str) -> str:
+    new = set_value(old, edit.inner, edit.inner_value)
     # The person's own spelling is better if it costs no other line: equal bytes restart nothing after the merge.
     lost = (set(old.splitlines()) & set(new.splitlines())) - set(live.splitlines())
-    if not lost and not (declaration.evaluated and OPEN in live) and same(read_values(new), read_values(live)):
-        return live
-    return new
+    return live if not lost and same(read_values(new), read_values(live)) else new
 
 
 def _computes(value: Any, path: FieldPath) -> bool:

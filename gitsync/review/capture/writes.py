@@ -24,7 +24,7 @@ _SCRATCH = "gitsync-scratch"
 class Write:
     file: str
     document: int  # among those that are not empty
-    path: FieldPath
+    path: FieldPath  # empty for the file's whole text
     value: Any = field(repr=False)  # ABSENT removes the field
     secret: bool = False  # it may reach the file only as ciphertext
 
@@ -33,10 +33,12 @@ def written(data: bytes, write: Write, options: RenderOptions) -> bytes:
     encoding = _UTF16.get(data[:2], "utf-8")
     text = data.decode(encoding)
     if sealed := sops.recognise(data, write.file):
+        if not write.path:
+            raise Unmapped(f"{write.file} cannot be changed value by value; make the change with `sops edit`")
         return _in_sealed(text, sealed, write, options).encode(encoding)
     if write.secret and write.value is not ABSENT:
         raise Unmapped(f"the value is secret, and {write.file} is not encrypted; encrypt it with SOPS first")
-    return _in_document(text, write.document, write.path, write.value).encode(encoding)
+    return (_in_document(text, write.document, write.path, write.value) if write.path else write.value).encode(encoding)
 
 
 def _in_document(text: str, document: int, path: FieldPath, value: Any) -> str:

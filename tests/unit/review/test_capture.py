@@ -310,3 +310,41 @@ def test_under_kustomize_an_edit_goes_to_whatever_has_the_last_word(folder):
         "prod/kustomization.yaml": ["+  - K=w", "+  newTag: '6'", "-  - K=v", "-  newTag: '5'"],
         "base/web.yaml": ["+          value: w", "-          value: z"],
     }
+
+
+def test_a_value_with_a_file_of_its_own_is_written_into_that_file(folder):
+    template = 'metadata: {name: NAME, annotations: {gitsync.dev/template: "true"}}'
+    generator = "configMapGenerator: [{name: made, files: [main=k.conf, k.yaml], envs: [k.env]}]"
+    folder.write(
+        {
+            "a/objects.yaml": f"apiVersion: v1\nkind: ConfigMap\n{template.replace('NAME', 'proxy')}\ndata:\n"
+            "  conf: ${{ file('nginx.conf') }}\n"
+            f"---\napiVersion: v1\nkind: Secret\n{template.replace('NAME', 'login')}\nstringData:\n"
+            '  sealed: ${{ file("sealed.txt") }}\n  plain: ${{ file("plain.txt") }}\n',
+            "a/nginx.conf": "listen 80;\ntimeout 30s;\n",
+            "a/sealed.txt": "first",
+            "a/plain.txt": "first",
+            "k/kustomization.yaml": f"{generator}\ngeneratorOptions: {{disableNameSuffixHash: true}}\n",
+            "k/k.conf": "a\nb\n",
+            "k/k.yaml": "# pool\nsize: 1\nidle: 1\n",
+            "k/k.env": "# levels\nLEVEL=info\nOLD=1\nLAST=1\n",
+        }
+    )
+    folder.encrypt("a/sealed.txt")
+    left, changes = folder.capture(
+        folder.edit("proxy", "data.conf", "listen 80;\ntimeout ${{ 90 }}s;\n"),
+        folder.edit("login", "data.sealed", MARKER),
+        folder.edit("login", "data.plain", MARKER),
+        folder.edit("made", "data.main", "a\nc\n"),
+        folder.edit("made", 'data["k.yaml"]', 2, "size", live="{size: 2, idle: 1}"),
+        folder.edit("made", "data.LEVEL", "debug"),
+        folder.edit("made", "data.OLD", ABSENT),
+    )
+    assert left == ["the value is secret, and a/plain.txt is not encrypted; encrypt it with SOPS first"]
+    assert decoded(folder.manifest("login").body["data"]["sealed"]) == MARKER and changes.pop("a/sealed.txt")
+    assert changes == {
+        "a/nginx.conf": ["+timeout ${{ 90 }}s;", "-timeout 30s;"],
+        "k/k.conf": ["+c", "-b"],
+        "k/k.yaml": ["+size: 2", "-size: 1"],
+        "k/k.env": ["+LEVEL=debug", "-LEVEL=info", "-OLD=1"],
+    }
