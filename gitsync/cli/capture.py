@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from gitsync.cli.options import Cluster, cluster_options, output_option
+from gitsync.cli.options import Cluster, cluster_options, not_empty, output_option
 from gitsync.cli.output import print_json
 from gitsync.cli.review import forge_options
 from gitsync.model.errors import UsageError
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("name")
-@click.argument("object_name", metavar="[OBJECT]", required=False)
+@click.argument("object_name", metavar="[OBJECT]", required=False, callback=not_empty)
 @click.option("--dir", "folder", metavar="DIR", help="A checkout to write into. Default: the current work tree.")
 @click.option("--pr", is_flag=True, help="Push a branch, and open or update a pull request.")
 @forge_options

@@ -3,15 +3,32 @@
 import click
 
 from gitsync import __version__
-from gitsync.cli.options import Cluster, output_option
+from gitsync.cli.options import not_empty, output_option, valid_namespace
 from gitsync.cli.output import print_json
 from gitsync.model.marks import DEFAULT_NAMESPACE
 
 
 @click.command()
-@click.option("-n", "--namespace", default=DEFAULT_NAMESPACE, show_default=True, help="Where the controller runs.")
-@click.option("--trusted-namespace", help="Syncs elsewhere impersonate a ServiceAccount. Default: --namespace.")
-@click.option("--image", default=f"gitsync:{__version__}", show_default=True, help="Built from the Dockerfile.")
+@click.option(
+    "-n",
+    "--namespace",
+    default=DEFAULT_NAMESPACE,
+    show_default=True,
+    callback=valid_namespace,
+    help="Where the controller runs.",
+)
+@click.option(
+    "--trusted-namespace",
+    callback=valid_namespace,
+    help="Syncs elsewhere impersonate a ServiceAccount. Default: --namespace.",
+)
+@click.option(
+    "--image",
+    default=f"gitsync:{__version__}",
+    show_default=True,
+    callback=not_empty,
+    help="Built from the Dockerfile.",
+)
 @click.option("--replicas", type=click.IntRange(0), default=1, show_default=True, help="They share the Syncs.")
 @output_option()
 def install(namespace: str, trusted_namespace: str | None, image: str, replicas: int, output: str) -> None:
@@ -25,8 +42,6 @@ def install(namespace: str, trusted_namespace: str | None, image: str, replicas:
     from gitsync.render.yaml_writer import to_yaml
 
     trusted = trusted_namespace or namespace
-    for name in (namespace, trusted):
-        Cluster(None, None, name, trusted).sync_id("gitsync")  # refuses what cannot be a namespace
     objects = manifests(namespace, image=image, replicas=replicas, trusted_namespace=trusted)
     if output == "json":
         print_json({"apiVersion": "v1", "kind": "List", "items": objects})

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from gitsync.cli.options import Command, output_option
+from gitsync.cli.options import Command, output_option, valid_namespace
 from gitsync.cli.output import note, print_json, printable
 from gitsync.model.errors import Problem, Refused, UsageError
 from gitsync.model.fields import format_path
@@ -26,7 +26,13 @@ def _rendering_options(command: Command) -> Command:
     """Passes `rendering: Rendering`."""
 
     @click.option("--name", default="sync", show_default=True, help="The Sync's name, as `sync.name` gives it.")
-    @click.option("--target-namespace", default="default", show_default=True, help="For objects that name none.")
+    @click.option(
+        "--target-namespace",
+        default="default",
+        show_default=True,
+        callback=valid_namespace,
+        help="For objects that name none.",
+    )
     @click.option(
         "--decrypt/--no-decrypt",
         default=None,

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from gitsync.cli.options import Cluster, cluster_options, output_option
+from gitsync.cli.options import Cluster, cluster_options, not_empty, output_option
 from gitsync.cli.output import note
 from gitsync.cli.writing import carry_out, show
 from gitsync.model.fields import parse_path
@@ -14,11 +14,11 @@ from gitsync.model.ids import ObjectId
 @click.command()
 @click.argument("name")
 @click.argument("object_name", metavar="OBJECT")
-@click.option("--field", metavar="PATH", default="", help="Only this field, and what lies below it.")
+@click.option("--field", metavar="PATH", callback=not_empty, help="Only this field, and what lies below it.")
 @click.option("--take", type=click.Choice(["git", "live"]), required=True, help="The side that wins.")
 @output_option()
 @cluster_options
-def resolve(name: str, object_name: str, field: str, take: str, output: str, cluster: Cluster) -> int:
+def resolve(name: str, object_name: str, field: str | None, take: str, output: str, cluster: Cluster) -> int:
     """End a conflict, or drop a kept edit.
 
     With no --field it ends all of the object's conflicts; if there are none, `--take git` drops all of its edits.
@@ -34,7 +34,7 @@ def resolve(name: str, object_name: str, field: str, take: str, output: str, clu
     if field:
         parse_path(field)
     target = str(cluster.object_id(object_name))
-    return _run(cluster, name, output, command="resolve", target=target, field=field, take=take)
+    return _run(cluster, name, output, command="resolve", target=target, field=field or "", take=take)
 
 
 @click.command()
@@ -67,10 +67,12 @@ def resume(name: str, output: str, cluster: Cluster) -> int:
 
 @click.command()
 @click.argument("name")
-@click.option("--to", "commit", metavar="COMMIT", default="", help="Default: the last good release before this one.")
+@click.option(
+    "--to", "commit", metavar="COMMIT", callback=not_empty, help="Default: the last good release before this one."
+)
 @output_option()
 @cluster_options
-def rollback(name: str, commit: str, output: str, cluster: Cluster) -> int:
+def rollback(name: str, commit: str | None, output: str, cluster: Cluster) -> int:
     """Go back to an earlier commit, until the ref moves again or `resume`. Edits are kept as in any pass.
 
     \b
@@ -78,12 +80,12 @@ def rollback(name: str, commit: str, output: str, cluster: Cluster) -> int:
       gitsync rollback shop
       gitsync rollback shop --to 4f2a91c
     """
-    return _run(cluster, name, output, command="rollback", target=commit)
+    return _run(cluster, name, output, command="rollback", target=commit or "")
 
 
 @click.command()
 @click.argument("name")
-@click.argument("id")
+@click.argument("id", callback=not_empty)
 @output_option()
 @cluster_options
 def rotate(name: str, id: str, output: str, cluster: Cluster) -> int:

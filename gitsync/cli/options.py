@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 Command = Callable[..., Any]
 
 _LABEL = r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?"
+_LABEL_RULE = "use at most 63 lower-case letters, digits and dashes"
+_SUBDOMAIN = r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?"
 
 
 @dataclass(frozen=True)
@@ -35,9 +37,8 @@ class Cluster:
         return Client.load(self.kubeconfig, self.context)
 
     def sync_id(self, name: str) -> SyncId:
-        for what, text in (("a Sync's name", name), ("a namespace", self.namespace)):
-            if not re.fullmatch(_LABEL, text):
-                raise UsageError(f"{text!r} cannot be {what}: use at most 63 lower-case letters, digits and dashes")
+        if not re.fullmatch(_LABEL, name):
+            raise UsageError(f"{name!r} cannot be a Sync's name: {_LABEL_RULE}")
         return SyncId(self.namespace, name)
 
     def object_id(self, text: str) -> ObjectId:
@@ -65,16 +66,44 @@ class DurationType(click.ParamType[str]):
         return str(value)
 
 
+def valid_namespace(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:
+    if text is not None and not re.fullmatch(_LABEL, text):
+        raise click.BadParameter(f"{text!r} cannot be a namespace: {_LABEL_RULE}")
+    return text
+
+
+def _valid_name(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:
+    """Of a Secret or a ServiceAccount. An empty one clears the field."""
+    if text and not re.fullmatch(_SUBDOMAIN, text):
+        raise click.BadParameter(f"{text!r} cannot be a name: use lower-case letters, digits, dots and dashes")
+    return text
+
+
+def not_empty(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:
+    """For what means "all" when left out: an unset shell variable must not widen a command."""
+    if text == "":
+        raise click.BadParameter("it is empty")
+    return text
+
+
 def cluster_options(command: Command) -> Command:
     """Passes `cluster: Cluster`."""
 
     @click.option("--kubeconfig", metavar="FILE", help="Default: KUBECONFIG, ~/.kube/config, or the pod's own account.")
     @click.option("--context", metavar="NAME", help="The kubeconfig context.")
-    @click.option("-n", "--namespace", default=DEFAULT_NAMESPACE, show_default=True, help="Where the Sync lives.")
+    @click.option(
+        "-n",
+        "--namespace",
+        default=DEFAULT_NAMESPACE,
+        show_default=True,
+        callback=valid_namespace,
+        help="Where the Sync lives.",
+    )
     @click.option(
         "--trusted-namespace",
         default=DEFAULT_NAMESPACE,
         show_default=True,
+        callback=valid_namespace,
         help="Syncs elsewhere impersonate a ServiceAccount.",
     )
     @functools.wraps(command)
@@ -92,17 +121,18 @@ def output_option(*more: str) -> Callable[[Command], Command]:
     return click.option("-o", "--output", type=formats, default="text", help="The output's format.")
 
 
+_NAME = {"metavar": "NAME", "callback": _valid_name}
 _SPEC_OPTIONS: dict[str, dict[str, Any]] = {
     "--repo": {"metavar": "URL", "help": "An HTTPS or SSH URL, or a local path."},
     "--ref": {"metavar": "REF", "help": "A branch, tag, commit or semver:RANGE. Default: the remote's HEAD."},
     "--path": {"metavar": "DIR", "help": "The folder to sync."},
     "--interval": {"type": DurationType(), "help": "How often the controller polls git. Default: 15s."},
-    "--git-secret": {"metavar": "NAME", "help": "A Secret with git credentials."},
-    "--decryption-secret": {"metavar": "NAME", "help": "A Secret with age keys."},
-    "--chart-secret": {"metavar": "NAME", "help": "A dockerconfigjson Secret for chart sources."},
-    "--verify-secret": {"metavar": "NAME", "help": "A Secret with the keys that must have signed a revision."},
-    "--target-namespace": {"metavar": "NAME", "help": "For objects that name no namespace."},
-    "--service-account-name": {"metavar": "NAME", "help": "The ServiceAccount to impersonate."},
+    "--git-secret": {**_NAME, "help": "A Secret with git credentials."},
+    "--decryption-secret": {**_NAME, "help": "A Secret with age keys."},
+    "--chart-secret": {**_NAME, "help": "A dockerconfigjson Secret for chart sources."},
+    "--verify-secret": {**_NAME, "help": "A Secret with the keys that must have signed a revision."},
+    "--target-namespace": {**_NAME, "callback": valid_namespace, "help": "For objects that name no namespace."},
+    "--service-account-name": {**_NAME, "help": "The ServiceAccount to impersonate."},
     "--prune/--no-prune": {"help": "Delete objects that git drops. Default: on."},
     "--mode": {"type": click.Choice(["apply", "observe"]), "help": "observe reports, and never writes an object."},
     "--manual/--no-manual": {"help": "Only `sync NAME` and `run NAME` act on it."},

@@ -40,11 +40,13 @@ def exit_status_of(command: Callable[[], Any], arguments: Sequence[str]) -> int:
     try:
         status = command()
         return status if isinstance(status, int) else 0
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return error.exit_code
     except click.ClickException as error:
-        if not _wants_json(arguments):
-            error.show()
-            return error.exit_code
-        _fail(UsageError(error.format_message()), arguments)
+        context = getattr(error, "ctx", None)
+        hint = f" (see `{context.command_path} --help`)" if context else ""
+        _fail(UsageError(" ".join(error.format_message().split()).removesuffix(".") + hint), arguments)
         return error.exit_code
     except GitsyncError as error:
         _fail(error, arguments)

@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from gitsync import __version__
-from gitsync.cli.options import Cluster, cluster_options, spec_options
+from gitsync.cli.options import Cluster, cluster_options, not_empty, spec_options
 from gitsync.model.errors import UsageError
 from gitsync.model.jsondata import Json
 from gitsync.web.address import is_loopback, parse_address
@@ -20,7 +20,7 @@ _FILE_SECONDS = 0.5
 
 
 @click.command()
-@click.argument("name", required=False)
+@click.argument("name", required=False, callback=not_empty)
 @spec_options
 @click.option(
     "--listen", metavar="ADDR", default="127.0.0.1:8080", show_default=True, help="For probes, metrics and webhooks."
