@@ -59,8 +59,10 @@ class ReportText:
         parts = [f"{counts[action]:,} {word}" for action, word in words.items() if counts[action]]
         if edits := sum(len(entry.edits) for entry in self._report.objects):
             parts.append(f"{counted(edits, 'edit')} kept")
-        if self._report.errors:
-            parts.append(counted(len(self._report.errors), "error"))
+        if unhealthy := sum(entry.health == "failed" and entry.action != "failed" for entry in self._report.objects):
+            parts.append(f"{unhealthy:,} unhealthy")
+        if errors := self._report.other_errors:
+            parts.append(counted(len(errors), "error"))
         return ", ".join(parts)
 
     def add_writes(self) -> None:
@@ -151,10 +153,7 @@ class ReportText:
         self._add_by_reason("Unhealthy", "bad", unhealthy, lambda entry: entry.health_reason)
         failed = self._where(lambda entry: entry.action == "failed")
         self._add_by_reason("Would fail" if self._planned else "Failed", "bad", failed)
-        shown = {Problem(text, e.source) for e in failed for text in (e.reason, f"{e.id}: {e.reason}")}
-        shown |= {Problem(f"{e.id}: {e.health_reason}", e.source) for e in unhealthy}
-        errors = [error for error in self._report.errors if error not in shown]
-        self._add_problems("Errors", "bad", errors, every=True)
+        self._add_problems("Errors", "bad", self._report.other_errors, every=True)
 
     def _add_problems(self, title: str, style: str, problems: Sequence[Problem], *, every: bool = False) -> None:
         if not problems:

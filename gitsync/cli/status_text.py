@@ -75,8 +75,7 @@ def _add_attention(page: Page, row: Row) -> None:
     page.heading(f"{row.id.name}: {row.standing.label}", row.standing.tone)
     page.prose(clipped(row.standing.explanation, 600), indent=2)
     for name in row.status.conflicting[:_OBJECTS_NAMED]:
-        if name not in row.standing.explanation:
-            page.line(name, indent=2)
+        page.line(name, indent=4)
     page.choices([Choice("Next", row.next_command(commands) or commands.line("status"))], 2)
 
 
@@ -101,7 +100,7 @@ def add_sync(page: Page, row: Row, report: Report | None, report_error: str = ""
         page.line((f"{name:<12}", "quiet"), _release(release, row), "  ", (shown, "quiet"), indent=2)
     if status.available_updates:
         page.line((f"{'newer tags':<12}", "quiet"), ", ".join(status.available_updates[:5]), indent=2)
-    if text and text.tally():
+    if text and report and report.objects:
         page.line((f"{'objects':<12}", "quiet"), text.tally(), indent=2)
 
     # The most urgent comes first here: `--watch` cuts off what does not fit the screen.

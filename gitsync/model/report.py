@@ -106,6 +106,16 @@ class Report:
     def has_changes(self) -> bool:
         return any(entry.action in WRITES for entry in self.objects)
 
+    @property
+    def other_errors(self) -> list[Problem]:
+        """Without those that only repeat why an object failed."""
+        said: set[Problem] = set()
+        for entry in self.objects:
+            if entry.action == "failed" or entry.health == "failed":
+                why = entry.reason if entry.action == "failed" else entry.health_reason
+                said |= {Problem(why, entry.source), Problem(f"{entry.id}: {why}", entry.source)}
+        return [error for error in self.errors if error not in said]
+
     def counts(self) -> Counter[str]:
         """Objects by action, and how many are `edited`, in `conflict` and `progressing`."""
         counts: Counter[str] = Counter(entry.action for entry in self.objects)

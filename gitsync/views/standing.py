@@ -38,7 +38,7 @@ def readable_status(sync: SyncObject) -> SyncStatus:
         return SyncStatus()
 
 
-def ready_message(status: SyncStatus) -> str:
+def _ready_message(status: SyncStatus) -> str:
     return next((condition.message for condition in status.conditions if condition.type == "Ready"), "")
 
 
@@ -53,8 +53,10 @@ def standing_of(sync: SyncObject) -> Standing:
         return Standing("Pending", "busy", "No pass has run yet. Is a controller running?")
     if status.observed_generation < sync.generation:
         return Standing("Pending", "busy", f"Its spec changed after the last pass, which ended as {status.phase}.")
+    if status.phase == "Conflict" and (waiting := status.counts.get("conflict", 0)):
+        return Standing("Conflict", "warn", f"A decision is needed on {counted(waiting, 'object')}.")
     if status.phase != "Synced":
-        return Standing(status.phase, PHASE_TONES[status.phase], ready_message(status))
+        return Standing(status.phase, PHASE_TONES[status.phase], _ready_message(status))
     if status.rollback:
         commit = short_commit(status.rollback.commit)
         return Standing("Rolled back", "busy", f"It stays at {commit} until the ref moves or it is resumed.")
