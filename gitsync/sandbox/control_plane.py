@@ -176,6 +176,7 @@ class ControlPlane:
             "--token-auth-file=tokens.csv",
             "--authorization-mode=RBAC",
             "--service-cluster-ip-range=10.96.0.0/16",
+            "--enable-aggregator-routing",  # else a webhook's call goes to its Service's address, beyond this machine
             "--service-account-issuer=https://kubernetes.default.svc",
             # It makes this key for its certificate before it reads it for tokens, which saves us making one.
             "--service-account-key-file=apiserver.key",
