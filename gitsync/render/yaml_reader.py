@@ -38,7 +38,7 @@ _ONLY_DIRECTIVES = re.compile(r"(?:(?:%YAML [^\n]*|[ \t]*(?:#[^\n]*)?)\n)*+")
 _JSON_START = re.compile(r"\s*[{\[]")
 _SPACE = re.compile(r"\s*")
 _CONTROL = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]"
-# The parser notices these on their own line or the next.
+# The parser notices these on their own line or the next; on the first line, even later.
 _HABITS = (
     ("```", "the line is a Markdown code fence; remove it"),
     (r"\s*(//|/\*)", "a comment starts with # in YAML, and JSON has none"),
@@ -286,7 +286,7 @@ def _explain(error: YAMLError, text: str) -> Mistake:
         return Mistake("not valid YAML: a tab is used for indentation; use spaces", line)
     if re.match(r"\s*[\u00a0\u3000]", lines[line]):
         return Mistake("not valid YAML: a no-break or wide space is used for indentation; use plain spaces", line)
-    for near in (line, max(line - 1, 0)):
+    for near in (line, max(line - 1, 0), 0):
         for pattern, cause in _HABITS:
             if re.match(pattern, lines[near]):
                 return Mistake(f"not valid YAML: {cause}", near)
