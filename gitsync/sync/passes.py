@@ -25,7 +25,7 @@ from gitsync.sync.planner import Planner
 from gitsync.sync.prune import Terms
 from gitsync.sync.reconcile import Reconciler, Result
 from gitsync.sync.resolver import LiveResolver
-from gitsync.sync.rotation import frozen_fields
+from gitsync.sync.rotation import frozen_fields, not_rotated
 from gitsync.sync.targets import Targets
 from gitsync.sync.writer import Writer
 
@@ -136,6 +136,8 @@ class Pass:
                 result.misuse = UsageError(f"{where} has no {what}; `gitsync status {name}` shows what there is")
         if request.command == "rotate" and not (self._thawed or any(each.rotated for each in self.resolvers)):
             result.misuse = UsageError(f"the applied revision does not use the password {request.target}")
+        for id in self._thawed.keys() - result.entries.keys():
+            result.misuse = not_rotated(id, self.memory.entries.get(id))
         self._request, self._chosen, self._thawed = Request(), None, {}
 
     def _tools(self, specs: tuple[PolicySpec, ...]) -> tuple[Policies, Planner, LiveResolver]:

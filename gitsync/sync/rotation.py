@@ -1,7 +1,8 @@
-"""Which frozen chart fields `rotate` names."""
+"""Which frozen chart fields `rotate` names, and why one did not change."""
 
 from gitsync.model.errors import UsageError
 from gitsync.model.ids import ObjectId
+from gitsync.model.report import Entry
 from gitsync.sync.state.store import State
 
 _MOST_NAMED = 20
@@ -22,3 +23,12 @@ def frozen_fields(state: State, name: str) -> dict[ObjectId, tuple[str, ...]]:
     choices = f"choose from {', '.join(known[:_MOST_NAMED])}" if known else "this Sync has neither"
     problem = "is frozen in several objects" if found else "is no generated password and no frozen chart field"
     raise UsageError(f"{name} {problem}; {choices}")
+
+
+def not_rotated(id: ObjectId, entry: Entry | None) -> UsageError:
+    if entry and entry.action != "unchanged":
+        return UsageError(f"{id} was not rotated, because it is {entry.action}: {entry.reason}")
+    return UsageError(
+        f"{id} was not rotated: the chart renders the same value again, as one does that reads it back with lookup; "
+        "give the chart a new value through its values, for example from password()"
+    )

@@ -1,14 +1,18 @@
 """The objects in a chart's rendered files, and how two renders of a chart differ."""
 
+import hashlib
+import posixpath
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from gitsync.model import marks
 from gitsync.model.desired import Manifest
 from gitsync.model.errors import Problem, Refused
 from gitsync.model.fields import FieldPath, differing
-from gitsync.model.ids import ObjectId
+from gitsync.model.ids import JOB, ObjectId
+from gitsync.model.jsondata import dumps
 from gitsync.render.identities import identity, refuse_too_many
 from gitsync.render.manifests import build_manifest, objects_in
 from gitsync.render.yaml_reader import read_documents
@@ -17,6 +21,7 @@ _HOOK = "helm.sh/hook"
 _RUN_HOOKS = frozenset({"pre-install", "post-install", "pre-upgrade", "post-upgrade"})
 _CRD_FILE = re.compile(r"[^/]+(?:/charts/[^/]+)*/crds/")
 _NAMES = (("metadata", "name"), ("metadata", "namespace"))
+_LONGEST_JOB_NAME = 63
 
 
 class Made(NamedTuple):
@@ -30,6 +35,10 @@ class Made(NamedTuple):
     @property
     def is_crd_file(self) -> bool:
         return bool(_CRD_FILE.match(self.template))
+
+    @property
+    def runs(self) -> bool:
+        return bool(self.hooks) and self.manifest.declared.type in (JOB, ("", "Pod"))
 
 
 Objects = dict[ObjectId, Made]
@@ -69,6 +78,18 @@ def _name_hook(body: Any) -> None:
     metadata = body["metadata"]
     if not metadata.get("name") and isinstance(metadata.get("generateName"), str):
         metadata["name"] = metadata.pop("generateName").rstrip("-.")
+
+
+def with_steady_name(made: Made, release: str) -> Manifest:
+    """A hook with a random name would be a new one, and run again, after every render. Its template names it."""
+    way = [part for part in posixpath.splitext(made.template)[0].split("/")[1:] if part not in ("charts", "templates")]
+    words = "-".join([release, *way, *([str(made.position + 1)] if made.position else []), "hook"])
+    name = re.sub(r"[^a-z0-9]+", "-", words.lower())
+    if len(name) > _LONGEST_JOB_NAME:
+        name = f"{name[: _LONGEST_JOB_NAME - 9]}-{hashlib.sha256(words.encode()).hexdigest()[:8]}"
+    body = made.manifest.body
+    body["metadata"]["name"] = name
+    return replace(made.manifest, declared=made.manifest.declared._replace(name=name), raw=dumps(body))
 
 
 def _preferred(id: ObjectId, first: Made, second: Made, upgrade: bool) -> Made:

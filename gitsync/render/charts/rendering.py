@@ -13,7 +13,14 @@ from gitsync.model.jsondata import Json, same
 from gitsync.model.secrecy import scalars
 from gitsync.render.charts.helm import HelmFailed, Template
 from gitsync.render.charts.lookup import Lookups
-from gitsync.render.charts.objects import Objects, differences, every_field, read_objects, without_names
+from gitsync.render.charts.objects import (
+    Objects,
+    differences,
+    every_field,
+    read_objects,
+    with_steady_name,
+    without_names,
+)
 from gitsync.render.charts.package import Package
 from gitsync.render.charts.release import Release
 from gitsync.render.charts.traits import Traits, later
@@ -137,11 +144,12 @@ class Rendering:
         values_secret = self.release.values_secret
         for id, made in objects.items():
             random = without_names(volatile.get(id, []))
-            if len(random) != len(volatile.get(id, [])) and not made.hooks:
+            random_name = len(random) != len(volatile.get(id, []))
+            if random_name and not made.runs:
                 warnings.append(f"{made.template} gives a {id.kind} a random name, so each render replaces it")
             derived = [path for path in without_names(hidden.get(id, [])) if path not in random]
             manifest = replace(
-                made.manifest,
+                with_steady_name(made, self.release.name) if random_name and made.runs else made.manifest,
                 source=self.release.unit.source,
                 origin="chart",
                 secret=(*derived, *random),

@@ -1,0 +1,35 @@
+from tests.support.chart_servers import ChartServer, archive, chart_files
+from tests.support.expanding import chart
+
+CONFIG = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: {{ .Release.Name }} }\ndata: {v: {{ .Chart.Version }} }"
+
+
+def test_charts_come_from_a_repository_and_a_registry_with_the_login_of_the_chart_secret(sync, kube, audit, ns):
+    def versions():
+        return [kube.data(f"ConfigMap/{ns}/{name}")["v"] for name in ("http", "oci")]
+
+    with ChartServer("robot:Marker123") as server:
+
+        def releases(version):
+            sources = {"http": server.url, "oci": server.oci}
+            charts = [chart(n, {"repo": url, "name": "web", "version": version}, ns) for n, url in sources.items()]
+            return {"charts.yaml": charts}
+
+        for version in ("1.0.0", "1.1.0", "2.0.0"):
+            server.publish("web", version, archive(chart_files("web", {"a.yaml": CONFIG}, version=version)))
+        errors = sync(releases("1.0.0"), expect=1).json["errors"]
+        assert [f"add a login for {server.host} to chartSecret" in each["message"] for each in errors] == [True] * 2
+
+        login = {".dockerconfigjson": server.docker_config.decode()}
+        metadata = {"name": ns, "namespace": "gitsync-system"}
+        kube.create({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": login})
+        assert "Marker123" not in sync(None, "--chart-secret", ns).output
+        assert versions() == ["1.0.0", "1.0.0"]
+
+        assert sync(releases("3.0.0"), expect=1).json["reason"] == "ChartNotFound"
+        assert audit.written() == []
+        sync(releases("1.x"))
+        assert versions() == ["1.1.0", "1.1.0"]
+
+    sync(releases("1.0.0"))  # from the cache
+    assert versions() == ["1.0.0", "1.0.0"]
