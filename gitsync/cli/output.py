@@ -5,7 +5,6 @@ import os
 import re
 import signal
 import sys
-import traceback
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -58,8 +57,6 @@ def exit_status_of(command: Callable[[], Any], arguments: Sequence[str]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except Exception as error:
-        if os.environ.get("GITSYNC_DEBUG"):
-            traceback.print_exc()
         _fail(GitsyncError.unexpected(error), arguments)
         return 1
 

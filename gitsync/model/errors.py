@@ -1,5 +1,6 @@
 """Errors that are shown to people. Their text never holds a secret value."""
 
+import os
 import traceback
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -34,6 +35,8 @@ class GitsyncError(Exception):
     @staticmethod
     def unexpected(error: Exception) -> "GitsyncError":
         """Any other exception, without its text: that could quote a secret."""
+        if os.environ.get("GITSYNC_DEBUG"):
+            traceback.print_exception(error)
         if isinstance(error, OSError) and error.strerror:
             return GitsyncError(f"{error.filename}: {error.strerror}" if error.filename else error.strerror)
         frames = traceback.extract_tb(error.__traceback__)[-3:]
