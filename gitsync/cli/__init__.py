@@ -1,5 +1,7 @@
 """The command line. A command's module is imported only when it runs, so that --help is instant."""
 
+import gc
+import os
 import sys
 from importlib import import_module
 
@@ -72,5 +74,9 @@ def gitsync() -> None:
 
 def main() -> None:
     """A command returns its exit status, or raises GitsyncError."""
+    gc.set_threshold(200_000, 20, 20)  # modules and parsed JSON are not garbage, so looking often is wasted
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # the search is slow, and a plugin would see secrets
     arguments = sys.argv[1:]
-    sys.exit(exit_status_of(lambda: gitsync.main(arguments, "gitsync", standalone_mode=False), arguments))
+    status = exit_status_of(lambda: gitsync.main(arguments, "gitsync", standalone_mode=False), arguments)
+    gc.freeze()  # spares the collection at exit
+    sys.exit(status)
