@@ -30,6 +30,13 @@ def test_ten_thousand_troubled_objects_make_a_page_under_300_kb():
     assert len(drawn(sync(phase="Failed"), report).encode()) < 300_000
 
 
+def test_an_error_that_repeats_an_object_s_failure_is_not_listed_again():
+    errors = (Problem("ConfigMap/shop/web: too big", "web.yaml:1"), Problem("git is away"))
+    report = outcome("Failed", entry("web", "failed", source="web.yaml:1", reason="too big"), errors=errors).report
+    page = drawn(sync(phase="Failed"), report)
+    assert "git is away" in page and "too big" in page and "web: too big" not in page
+
+
 def test_the_urgent_come_first_and_paging_reaches_every_match():
     index = Index(outcome("Failed", *(entry(f"n{n:03}") for n in range(120)), entry("z", "failed")).report)
     assert index.select(Query()).entries[0].id.name == "z"
