@@ -1,6 +1,7 @@
 """The rights and credentials that one Sync works with."""
 
 import base64
+import re
 from collections.abc import Callable
 from functools import cached_property
 
@@ -13,6 +14,8 @@ from gitsync.model.ids import SECRET, ObjectId
 from gitsync.model.jsondata import Json
 from gitsync.model.sync_object import SyncObject
 from gitsync.render.repository import RenderOptions
+
+_NAME = re.compile(r"[a-z0-9][a-z0-9.-]*")
 
 
 class Access:
@@ -41,6 +44,10 @@ class Access:
         if not name:
             return {}
         id = ObjectId(*SECRET, self.sync.id.namespace, name)
+        if not _NAME.fullmatch(name):
+            raise GitsyncError(
+                f"{name!r} cannot be a Secret's name; name one in {id.namespace}, beside the Sync", reason="InvalidSpec"
+            )
         body = self._read(id)
         if body is None:
             raise GitsyncError(

@@ -1,5 +1,6 @@
 """`dependsOn`: the Syncs that must be Ready before a new revision is applied."""
 
+import re
 from collections.abc import Callable, Iterator
 
 from gitsync.model.errors import GitsyncError
@@ -7,11 +8,17 @@ from gitsync.model.ids import ObjectId, SyncId
 from gitsync.model.jsondata import Json, dig
 from gitsync.model.sync_object import SYNC, SyncObject
 
+_NAME = re.compile(r"([a-z0-9-]+/)?[a-z0-9-]+")
 
-def unmet_dependency(sync: SyncObject, trusted_namespace: str, read: Callable[[ObjectId], Json | None]) -> str:
-    """Why a new revision must wait; empty if it need not. Raises if it would wait for ever."""
+
+def unmet_dependency(
+    sync: SyncObject, commit: str, trusted_namespace: str, read: Callable[[ObjectId], Json | None]
+) -> str:
+    """Why `commit` must wait; empty if it need not. Raises if it would wait for ever."""
+    if malformed := [text for text in sync.spec.depends_on if not _NAME.fullmatch(text)]:
+        raise GitsyncError(f"dependsOn holds {malformed[0]!r}; write NAME or NAMESPACE/NAME", reason="InvalidSpec")
     for id in _named(sync.body):
-        if trusted_namespace not in (id.namespace, sync.id.namespace) and id.namespace != sync.id.namespace:
+        if not _may_see(sync.id, id, trusted_namespace):
             raise GitsyncError(
                 f"dependsOn names {id}, but this Sync may depend only on those beside it or in {trusted_namespace}",
                 reason="InvalidSpec",
@@ -20,13 +27,24 @@ def unmet_dependency(sync: SyncObject, trusted_namespace: str, read: Callable[[O
         if other is None:
             return f"waits for the Sync {id}, which does not exist"
         if not _is_ready(other):
-            _refuse_cycle([sync.id, id], read, set())
+            _refuse_cycle([sync.id, id], read, trusted_namespace, set())
             return f"waits for the Sync {id} to be Ready"
+        # It is Ready with the commit before, if it has not polled yet.
+        if commit and _source(other) == _source(sync.body) and dig(other, "status", "desired", "commit") != commit:
+            return f"waits for the Sync {id} to reach the same commit"
     return ""
 
 
+def _may_see(sync: SyncId, other: SyncId, trusted_namespace: str) -> bool:
+    return sync.namespace == trusted_namespace or other.namespace in (sync.namespace, trusted_namespace)
+
+
+def _source(body: Json) -> tuple[str, str]:
+    return dig(body, "spec", "repo"), dig(body, "spec", "ref") or ""
+
+
 def _named(body: Json | None) -> Iterator[SyncId]:
-    for text in dig(body, "spec", "dependsOn") or ():
+    for text in filter(_NAME.fullmatch, dig(body, "spec", "dependsOn") or ()):
         namespace, _, name = text.rpartition("/")
         yield SyncId(namespace or dig(body, "metadata", "namespace"), name)
 
@@ -37,13 +55,15 @@ def _is_ready(body: Json) -> bool:
     return is_current and any(each["type"] == "Ready" and each["status"] == "True" for each in conditions)
 
 
-def _refuse_cycle(way: list[SyncId], read: Callable[[ObjectId], Json | None], seen: set[SyncId]) -> None:
+def _refuse_cycle(
+    way: list[SyncId], read: Callable[[ObjectId], Json | None], trusted_namespace: str, seen: set[SyncId]
+) -> None:
     if way[-1] == way[0]:
         raise GitsyncError(
             f"dependsOn forms a cycle: {' waits for '.join(each.name for each in way)}; drop one of these",
             reason="DependencyCycle",
         )
-    if way[-1] not in seen:
+    if way[-1] not in seen and _may_see(way[0], way[-1], trusted_namespace):
         seen.add(way[-1])
         for id in _named(read(ObjectId(*SYNC, *way[-1]))):
-            _refuse_cycle([*way, id], read, seen)
+            _refuse_cycle([*way, id], read, trusted_namespace, seen)

@@ -148,7 +148,8 @@ class Session:
         if wanted.rollback:  # what has run before need not wait
             return wanted, ""
         try:
-            return wanted, unmet_dependency(access.sync, self._trusted_namespace, self._own.get)
+            commit = wanted.head.commit if wanted.head else ""
+            return wanted, unmet_dependency(access.sync, commit, self._trusted_namespace, self._own.get)
         except Unreachable:
             raise
         except GitsyncError as error:

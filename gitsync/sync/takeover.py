@@ -1,6 +1,7 @@
 """Objects that bear another Sync's mark."""
 
 import threading
+from dataclasses import replace
 
 from gitsync.kube.client import Client
 from gitsync.kube.errors import ApiError
@@ -26,7 +27,7 @@ class Takeovers:
     def handed_over(self, id: ObjectId, other: SyncId, git: Json, live: Json, *, had_it: bool) -> Record | None:
         """The other Sync's record, so that its edits carry over; None if the object was ours and is now theirs."""
         exists, state = self._other(other)
-        theirs = state.get(id).recovered(live) if state else NO_RECORD
+        theirs = _borrowed(state.get(id).recovered(live), id) if state else NO_RECORD
         let_go = theirs.released or (theirs.dropped and theirs.entry is not None and theirs.entry.action == "orphaned")
         if not exists or let_go:
             return theirs
@@ -52,3 +53,12 @@ class Takeovers:
                         raise
                     self._others[other] = (True, None)
             return self._others[other]
+
+
+def _borrowed(record: Record, id: ObjectId) -> Record:
+    """A tenant can edit its own state, so nothing in it may lead to a write to another object."""
+    named = ObjectId.of(loads(record.base)) if record.base else id
+    in_place = not id.namespace or named.namespace in ("", id.namespace)
+    return (
+        replace(record, replacement=b"") if (named.type, named.name) == (id.type, id.name) and in_place else NO_RECORD
+    )

@@ -65,19 +65,20 @@ def test_with_its_own_account_it_serves_many_syncs_and_no_bad_one_delays_another
             syncs.create(f"hangs-{number}", f"{hanging.url}/repo-{number}")
         syncs.create("invalid", "ftp://example.com/repo")
         syncs.create("no-secret", url, gitSecret="missing")
+        syncs.create("far-secret", url, gitSecret="elsewhere/secret")
+        syncs.create("circle", url, dependsOn=["circle"])
         syncs.create("by-hand", url, path="top", manual=True)
         syncs.create("local", str(repo), path="top")
         for name, needs in (("app", []), ("base", []), ("top", ["base"])):
             syncs.create(name, url, path=name, gitSecret=secret, dependsOn=needs)
-        container = kube.get(f"Deployment.apps/{DEFAULT_NAMESPACE}/gitsync")["spec"]["template"]["spec"]["containers"][
-            0
-        ]
+        [container] = kube.get(f"Deployment.apps/{DEFAULT_NAMESPACE}/gitsync")["spec"]["template"]["spec"]["containers"]
         arguments = [argument for argument in container["args"] if not argument.startswith(("--listen", "--ui"))]
         account = plane.service_account_kubeconfig(DEFAULT_NAMESPACE, "gitsync")
         controller = gitsync.start(*arguments, env={"KUBECONFIG": str(account)})
 
         plane.kubectl("-n", DEFAULT_NAMESPACE, "wait", "--for=condition=Ready", "sync/app", "--timeout=90s")
         reasons = {"invalid": "InvalidSpec", "no-secret": "MissingCredentials", "base": "RenderFailed"}
+        reasons |= {"far-secret": "InvalidSpec", "circle": "DependencyCycle"}
         for name, reason in reasons.items():
             assert reason in {condition["reason"] for condition in syncs.reach(name, "Failed")["conditions"]}
         eventually(lambda: "base" in str(syncs.status("top")["conditions"]))
@@ -96,6 +97,17 @@ def test_with_its_own_account_it_serves_many_syncs_and_no_bad_one_delays_another
             syncs.reach(name, commit=commit)
         assert fetches(git) == before + 1
         assert kube.get(f"Deployment.apps/{ns}/app")["metadata"]["generation"] == 2
+
+        # A dependency that is still Ready with the commit before does not let the next one through.
+        kube.patch(syncs.name("base"), {"spec": {"manual": True}})
+        eventually(lambda: not syncs.holder("base"))
+        gitsync("sync", "base", expect=0)
+        commit = repo.commit({"top/all.yaml": config_map(ns, "top", level="debug")})
+        assert push(controller, "app", "key") == 202
+        eventually(lambda: "base to reach the same commit" in syncs.condition("top", "Ready")["message"])
+        assert kube.data(f"ConfigMap/{ns}/top") == {}
+        gitsync("sync", "base", expect=0)
+        syncs.reach("top", commit=commit)
 
         assert [syncs.status(name) for name in ("by-hand", "local", "hangs-0")] == [{}, {}, {}]
         kube.patch(syncs.name("app"), {"spec": {"manual": True}})

@@ -3,10 +3,11 @@
 import json
 import math
 
+from gitsync.model.ids import ObjectId
 from tests.support.controllers import Syncs, http_status, log_of, metric, push
 from tests.support.faulty_proxy import FaultyProxy
 from tests.support.git_servers import GitHttp
-from tests.support.kube_objects import config_map, widget, widget_crd
+from tests.support.kube_objects import config_map, deployment, widget, widget_crd
 from tests.support.waiting import eventually
 
 
@@ -85,7 +86,24 @@ def test_a_lost_lease_stops_its_writes_until_it_is_free_again(gitsync, kube, rep
         assert all(map(kube.get, names))
 
 
-def test_it_survives_a_rotated_token_broken_watches_and_a_crd_that_comes_late(gitsync, kube, repo, ns, plane, tmp_path):
+def test_sigterm_lets_a_pass_finish(gitsync, kube, repo, ns, plane):
+    repo.commit({"all.yaml": [config_map(ns, "web"), deployment(ns, "app")]})
+    with FaultyProxy(plane) as proxy:
+        proxy.fail("PATCH .*/configmaps/web", "stall")
+        controller = gitsync.start("run", ns, "--repo", repo, "--kubeconfig", proxy.kubeconfig)
+        eventually(lambda: proxy.count("PATCH .*/configmaps/web"))
+        controller.process.terminate()
+        controller.wait_for("stopping")
+        proxy.heal()
+        assert controller.wait().status == 0
+    assert kube.get(f"Deployment.apps/{ns}/app")
+    assert Syncs(kube).status(ns)["applied"]["commit"] == repo.head
+    assert kube.get(Syncs(kube).lease(ns)) is None
+
+
+def test_it_survives_a_rotated_token_broken_watches_and_a_crd_that_comes_and_goes(
+    gitsync, kube, repo, ns, plane, tmp_path
+):
     syncs, web = Syncs(kube), f"ConfigMap/{ns}/web"
     repo.commit({"web.yaml": config_map(ns, "web"), "widget.yaml": widget(ns, "late")})
 
@@ -102,7 +120,7 @@ def test_it_survives_a_rotated_token_broken_watches_and_a_crd_that_comes_late(gi
         proxy.kubeconfig.write_text(json.dumps(config))
         controller = gitsync.start("run", ns, "--repo", repo, "--interval", "1h", "--kubeconfig", proxy.kubeconfig)
         syncs.reach(ns, "Failed")
-        kube.apply(widget_crd(ns))
+        crd = ObjectId.of(kube.apply(widget_crd(ns)))
         syncs.reach(ns)
         eventually(lambda: proxy.count("widgets.*watch="))
         kube.delete(f"Widget.{ns}.example.com/{ns}/late")
@@ -118,6 +136,13 @@ def test_it_survives_a_rotated_token_broken_watches_and_a_crd_that_comes_late(gi
         assert eventually(lambda: kube.get(web))
         user = f"system:serviceaccount:{ns}:rotated"
         assert f"patch configmaps/{ns}/web" in map(str, plane.audit.since(0, user))
+
+        kube.delete(crd)
+        syncs.reach(ns, "Failed")
+        eventually(lambda: not kube.get(crd))
+        kube.apply(widget_crd(ns))
+        syncs.reach(ns)
+        assert kube.get(f"Widget.{ns}.example.com/{ns}/late")
         assert controller.stop().status == 0
 
 
