@@ -54,7 +54,7 @@ class DryRun:
     def _with_obstacles(self, report: Report) -> Report:
         spec = self._sync.spec
         obstacles = [
-            unmet_dependency(self._sync, "", self._trusted_namespace, self._client.get),
+            unmet_dependency(self._sync, report.commit, self._trusted_namespace, self._client.get),
             "is suspended" if spec.suspend else "",
             "only observes" if spec.mode == "observe" else "",
         ]
