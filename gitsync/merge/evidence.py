@@ -37,6 +37,10 @@ class Evidence:
     def is_known(self, path: FieldPath) -> bool:
         return path in self._known
 
+    def is_inherited(self, path: FieldPath) -> bool:
+        """Whether it is someone else's, although gitsync may own it for having created the object anew."""
+        return any(covers(parse_path(field), path) for field in self._situation.inherited)
+
     def near_known(self, path: FieldPath) -> bool:
         return any(covers(known, path) or covers(path, known) for known in self._known)
 

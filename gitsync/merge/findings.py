@@ -66,7 +66,7 @@ class Situation:
     read_yaml: Callable[[str], Any]  # raises GitsyncError
     now: float
     mode: Mode = "merge"
-    own_fields_are_base: bool = False  # the last write that gitsync made is the one that the base records
+    own_fields_are_base: bool = False  # what gitsync alone owns came from git, or is `known`
     known: Mapping[str, Known] = field(default_factory=dict)
     inherited: Collection[str] = ()  # others' fields at adoption, which `revert` leaves
     as_stored: Callable[[Json], Json | None] = lambda _: None  # an object as the server would store it, if it would

@@ -161,14 +161,16 @@ class Walk:
                 return self._map(path, ABSENT, ABSENT, live, shape)
             if lists := _indexed((ABSENT, ABSENT, live), shape):
                 return self._list(path, *lists, shape, exists=False)
-        if not self._inside and evidence.is_our_own(path):
+        inherited = not self._inside and evidence.owners.mine(path) and evidence.is_inherited(path)
+        if not (self._inside or inherited) and evidence.is_our_own(path):
             kind = Kind.CHANGE  # left over from a write whose base is gone
-        elif evidence.is_data(path) or evidence.is_known(path) or self._is_ours_in_doubt(path):
+        elif evidence.is_data(path) or evidence.is_known(path) or (self._is_ours_in_doubt(path) and not inherited):
             kind = Kind.KEPT
         else:
             kind = Kind.FOREIGN
         value = self.settle(Finding(kind, path, ABSENT, ABSENT, live, inside=self._inside))
-        return live if self._send_everything and self.findings[-1].kind is Kind.FOREIGN else value
+        is_sent = (self._send_everything or inherited) and self.findings[-1].kind is Kind.FOREIGN
+        return self.as_live(path, live) if is_sent else value
 
     def _is_ours_in_doubt(self, path: FieldPath) -> bool:
         return self.evidence.owners.mine(path) and not self.evidence.owners.others(path)

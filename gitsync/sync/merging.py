@@ -61,9 +61,18 @@ class Merger:
         base = loads(record.base)
         return merge(self._situation(id, record, base, live, "merge"), base, base, live)
 
+    def merge_saved(self, id: ObjectId, record: Record, git: Json, saved: Json) -> Merged:
+        """With a body that the server does not hold, and so cannot be asked about, in place of the live object."""
+        situation = self._situation(id, record, git, saved, "merge")
+        situation = replace(situation, as_stored=lambda _: None, send_everything=True)
+        return merge(situation, loads(record.base), git, saved)
+
     def _situation(self, id: ObjectId, record: Record, git: Json, live: Json, mode: Mode) -> Situation:
         resource = self._client.discovery.require(*id.type, live["apiVersion"].rpartition("/")[2])
         write_id = marks.label(live, marks.WRITE_ID)
+        is_recorded = mode != "recover" and write_id == record.write_id != ""
+        # A write of ours that the state does not know: it was lost or restored, or a dead process's write came late.
+        is_unrecorded = mode == "recover" or (mode == "merge" and write_id != "")
         return Situation(
             id,
             self._client.shape(resource),
@@ -71,9 +80,7 @@ class Merger:
             _read_yaml,
             self._options.now,
             mode,
-            own_fields_are_base=not write_id.endswith(BLENDED)
-            if mode == "recover"
-            else write_id == record.write_id != "",
+            own_fields_are_base=is_recorded or (is_unrecorded and not write_id.endswith(BLENDED)),
             known=record.known,
             inherited=record.inherited,
             as_stored=lambda body: self.as_stored({**body, "metadata": live["metadata"]}, live),

@@ -30,6 +30,7 @@ from gitsync.sync.targets import Target
 MOST_ATTEMPTS = 8
 LOST_BASE = "its stored base is lost, so what others have set is kept as edits"
 
+_BOTH_CHANGED = "git and the cluster both changed it"
 _NO_ROLL = Roll({})
 _REASONS: dict[Mode, str] = {"adopt": "adopted", "recover": LOST_BASE, "merge": ""}
 
@@ -91,12 +92,9 @@ class Planner:
         merged = step.merged
         assert merged and step.result and step.body
         again = merge(replace(merged.situation, send_everything=True), merged.base, merged.git, merged.live)
-        if (config_hash := get(step.body, CONFIG_HASH_PATH)) is not ABSENT:
-            put(again.body, CONFIG_HASH_PATH, config_hash)
-        record = replace(step.record, known=again.known(), write_id=_new_write_id(again), finished="")
-        body = self._marked(again.body, record)
+        record, body = self._anew(again, step.record, step.body)
         entry = replace(step.entry, reason="deleted and created anew, because a field that changed is immutable")
-        return replace(step, entry=entry, record=replace(record, replacement=dumps(body)), verb="replace", body=body)
+        return replace(step, entry=entry, record=record, verb="replace", body=body)
 
     def _plan(self, case: _Case) -> Step:
         target, stored = case.target, case.record
@@ -138,10 +136,30 @@ class Planner:
         after = self._advanced(case)
         if self._has_run(case, after):
             return Step(case.entry("unchanged"), replace(after, write_id=record.write_id, finished=record.finished))
-        if record.intent and record.intent.replacement and record.intent.base == after.base:
-            body = loads(record.intent.replacement)
-            return Step(case.entry("created"), record.intent, "apply", body, result=body, redactor=case.redactor)
+        if record.intent and record.intent.replacement:
+            return self._resumed(case, record.intent, after)
         return self._creation(case, after, case.entry("created", "it had been deleted" if record.base else ""))
+
+    def _resumed(self, case: _Case, intent: Record, after: Record) -> Step:
+        """It was deleted to be created anew, so the intent has the only copy of its edits. Git may have moved on."""
+        body = loads(intent.replacement)
+        merged = self.merger.merge_saved(case.target.id, intent, case.git, body)
+        entry = case.entry("created", edits=case.redactor.differences(merged.of_kind(Kind.KEPT)))
+        if conflicts := case.redactor.differences(merged.of_kind(Kind.CONFLICT)):
+            entry = replace(entry, action="held", reason=_BOTH_CHANGED, conflicts=conflicts, decision=True)
+        elif intent.base != after.base:
+            after = replace(after, inherited=intent.inherited, inputs=intent.inputs)
+            intent, body = self._anew(merged, after, body)
+        return Step(entry, intent, "apply", body, result=body, redactor=case.redactor)
+
+    def _anew(self, merged: Merged, record: Record, planned: Json) -> tuple[Record, Json]:
+        """The intent and the body for an object that is to be created with others' fields in it."""
+        if (config_hash := get(planned, CONFIG_HASH_PATH)) is not ABSENT:
+            put(merged.body, CONFIG_HASH_PATH, config_hash)
+        inherited = tuple(dict.fromkeys((*record.inherited, *(found.field for found in merged.of_kind(Kind.FOREIGN)))))
+        record = replace(record, known=merged.known(), inherited=inherited, write_id=_new_write_id(merged), finished="")
+        body = self._marked(merged.body, record)
+        return replace(record, replacement=dumps(body)), body
 
     def _creation(self, case: _Case, after: Record, entry: Entry) -> Step:
         after = replace(after, known={}, inherited=(), finished="")
@@ -213,7 +231,7 @@ class Planner:
             )
         entry = case.entry(
             "held",
-            _notes(conflicts) or "git and the cluster both changed it",
+            _notes(conflicts) or _BOTH_CHANGED,
             edits=case.redactor.differences(merged.of_kind(Kind.KEPT)),
             conflicts=case.redactor.differences(conflicts),
             decision=True,

@@ -8,7 +8,7 @@ from gitsync.merge.judge import NEW_PASSWORD
 from gitsync.merge.rules import Policies
 from gitsync.model.desired import Desired, Waiting
 from gitsync.model.errors import Problem, UsageError
-from gitsync.model.ids import ObjectId
+from gitsync.model.ids import CRD, ObjectId
 from gitsync.model.jsondata import Json
 from gitsync.model.report import Entry
 from gitsync.sync import charts
@@ -24,6 +24,7 @@ from gitsync.sync.targets import FOUNDATION, Stage, Target
 from gitsync.sync.writer import Writer
 
 _MOST_SWEEPS = 4
+_EXPANDED = ("template", "chart", "values")
 _LOST_STATE = (
     "stored state was lost or damaged{}: values that others own are kept as edits, keys that people deleted come back, "
     "and objects that only the lost state knew of are not pruned"
@@ -88,7 +89,7 @@ class Reconciler:
             result.reactions += self._reactions.expected
             self._reactions.prepare(self._predicted)
             self._write_pending()
-        result.outdated = not self._applier.merged_again.isdisjoint(self._resolver.asked)
+        result.outdated = not self._applier.merged_again.isdisjoint(self._resolver.asked) or self._added_capabilities()
         if terms:
             self._prune(dropped, replace(terms, put_off=self._reason_to_put_off()))
         self._list_waiting(self._desired.waiting)
@@ -164,6 +165,11 @@ class Reconciler:
         entry = self._memory.entries[id]
         return entry.reason if entry.action == "failed" else ""
 
+    def _added_capabilities(self) -> bool:
+        """A chart may hold objects that it renders only once the cluster serves their kind."""
+        wrote_crd = any(id.type == CRD and entry.action == "created" for id, entry in self._applier.done.items())
+        return self._applies and wrote_crd and any(manifest.chart for manifest in self._desired.manifests)
+
     def _exists(self, target: Target) -> bool:
         return self._memory.live.resource_version(target.id) is not None
 
@@ -214,7 +220,7 @@ class Reconciler:
             result.warnings.append(Problem(_LOST_STATE.format(f" for {len(self._lost)} objects" if self._lost else "")))
             memory.state.damaged = False
         if self._applies and memory.state.passwords.new_values and not self._holds_back_a_password():
-            memory.state.passwords.mark_in_use()
+            memory.state.passwords.mark_in_use(self._resolver.passwords)
         result.errors, result.warnings = reactions.errors, result.warnings + reactions.warnings
         result.reactions = list(dict.fromkeys((*result.reactions, *reactions.expected, *reactions.firing)))
         result.firing = self._applies and bool(reactions.firing)
@@ -230,8 +236,10 @@ class Reconciler:
 
     def _holds_back_a_password(self) -> bool:
         """Whether some object that a new password is meant for may not have it yet."""
+        targets = self._memory.targets.by_id
         return bool(self._desired.waiting) or any(
-            id.is_config and (entry.action in ("failed", "held") or NEW_PASSWORD in entry.reason)
+            (id.is_config and (entry.action in ("failed", "held") or NEW_PASSWORD in entry.reason))
+            or (entry.action == "skipped" and id.is_config and id in targets and targets[id].manifest.origin in _EXPANDED)
             for id, entry in self._memory.entries.items()
         )
 

@@ -24,6 +24,7 @@ class LiveResolver:
         self._rotate = rotate
         self.rotated = False
         self.asked: set[ObjectId] = set()
+        self.passwords: set[str] = set()  # the ids that this render uses
 
     def settled(self, manifest: Manifest) -> Json | None:
         return self.predicted(target_of(manifest, True, self._target_namespace))
@@ -49,6 +50,7 @@ class LiveResolver:
 
         with self._lock:
             passwords = self._memory.state.passwords
+            self.passwords.add(id)
             if id == self._rotate and not self.rotated:
                 passwords.rotate(id, length)
                 self.rotated = True

@@ -6,7 +6,7 @@ from tests.soak.tracked import Tracked, Violation
 from tests.soak.world import Cluster
 
 
-def _user_of(namespace: str, name: str, config: str) -> Json:
+def user_of(namespace: str, name: str, config: str) -> Json:
     return deployment(namespace, name, {"image": "app", "envFrom": [{"configMapRef": {"name": config}}]})
 
 
@@ -43,7 +43,7 @@ class Rollout(Effect):
         self._seen = 0
 
     def files(self) -> dict[str, Json]:
-        return {"worker.yaml": _user_of(self._namespace, "worker", self._config.name)}
+        return {"worker.yaml": user_of(self._namespace, "worker", self._config.name)}
 
     def judge(self, finished: bool) -> None:
         rollouts, content = self._rollouts("worker"), self._config.live
@@ -86,7 +86,7 @@ class Reaction(Effect):
         }
         return {
             "identity.yaml": ConfigMap().body(namespace, "identity", {"id": str(self._id)}),
-            "operator.yaml": _user_of(namespace, "operator", "identity"),
+            "operator.yaml": user_of(namespace, "operator", "identity"),
             "reaction.yaml": envelope("Reaction", namespace, "new-id") | {"spec": spec},
         }
 

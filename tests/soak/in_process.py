@@ -25,7 +25,7 @@ class InProcess:
     def __init__(self, sequence: Sequence, client: Client, direct: Client, *, watched: bool) -> None:
         self._sequence, self._client, self._direct, self._watched = sequence, client, direct, watched
         self._id = SyncId(sequence.namespace, "soak")
-        self._session = self._new_session()
+        self.restart()
         self._versions: dict[tuple[str, str], dict[ObjectId, str]] = {}
         save_sync(direct, self._id, {"repo": str(sequence.remote.path)}, lambda _: None)
 
@@ -51,7 +51,7 @@ class InProcess:
 
     def run(self, resolution: Resolution | None) -> Json:
         if not self._watched:
-            self._session = self._new_session()
+            self.restart()
         request = Request()
         if resolution:
             request = Request("resolve", target=resolution.id, field=resolution.field, take=resolution.take)
@@ -68,5 +68,5 @@ class InProcess:
             ]
         return report
 
-    def _new_session(self) -> Session:
-        return Session(self._id, self._client, trusted_namespace=self._id.namespace)
+    def restart(self) -> None:
+        self._session = Session(self._id, self._client, trusted_namespace=self._id.namespace)

@@ -37,9 +37,9 @@ class Passwords:
     def rotate(self, id: str, length: int) -> None:
         self._set(id, _generated(length))
 
-    def mark_in_use(self) -> None:
-        self.unsaved |= bool(self._new)
-        self._new.clear()
+    def mark_in_use(self, ids: set[str]) -> None:
+        self.unsaved |= bool(self._new & ids)
+        self._new -= ids
 
     def load(self, document: Json | None) -> bool:
         """False if it is damaged, and nothing in memory can stand in for it."""

@@ -18,7 +18,7 @@ class Record:
     source: str = ""
     origin: Origin = "file"
     known: Mapping[str, Known] = field(default_factory=dict)  # edits, by field
-    inherited: tuple[str, ...] = ()  # others' fields at adoption
+    inherited: tuple[str, ...] = ()  # others' fields at adoption, or when it was created anew
     secret: tuple[str, ...] = ()  # fields that are never shown
     frozen: tuple[str, ...] = ()  # a chart's random fields
     chart: str = ""  # digest of the chart and values that it was rendered from

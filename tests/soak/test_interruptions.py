@@ -1,0 +1,139 @@
+"""Single stories of a pass that is cut short or overtaken, in this process."""
+
+import base64
+
+import pytest
+
+from gitsync.kube.client import Client
+from tests.soak.effects import Password, user_of
+from tests.soak.in_process import InProcess
+from tests.soak.kinds import ConfigMap, Secret, envelope
+from tests.soak.proxy import proxy_for, refusal
+from tests.soak.sequence import Sequence
+from tests.soak.world import Cluster
+
+
+class Story:
+    def __init__(self, plane, proxy, folder):
+        self.cluster, self._proxy = Cluster(plane), proxy
+        sequence = Sequence(0, self.cluster, folder, objects=1)
+        self.namespace, self._remote = sequence.namespace, sequence.remote
+        proxied, direct = (Client.load(str(plane.kubeconfig_for("gitsync", url=url))) for url in (proxy.url, ""))
+        self._passes = InProcess(sequence, proxied, direct, watched=True)
+
+    def id(self, kind, name):
+        return f"{kind}/{self.namespace}/{name}"
+
+    def commit(self, *objects):
+        self._remote.commit({f"{each['metadata']['name']}.yaml": each for each in objects})
+
+    def sync(self, tamper=lambda call: call.forward()):
+        """Each object's entry by name, and the phase."""
+        self._passes.watch()
+        with self._proxy.serving(tamper):
+            report = self._passes.run(None)
+        return {"phase": report["phase"]} | {entry["id"].rpartition("/")[2]: entry for entry in report["objects"]}
+
+    def die_after(self, request):
+        """No later request lands, and the next pass remembers nothing."""
+        dead = []
+
+        def tamper(call):
+            if dead:
+                return refusal(500, "InternalError", "dead")
+            dead.extend([call] * (str(call) == request))
+            return call.forward()
+
+        self.sync(tamper)
+        assert dead
+        self.restart()
+
+    def restart(self):
+        self._passes.restart()
+
+
+@pytest.fixture
+def story(quiet_plane, tmp_path):
+    with proxy_for(Cluster(quiet_plane)) as proxy:
+        yield Story(quiet_plane, proxy, tmp_path)
+
+
+def test_an_edit_that_overtakes_a_write_rolls_its_workload_in_the_same_pass(story):
+    worker = user_of(story.namespace, "worker", "app")
+    story.commit(ConfigMap().body(story.namespace, "app", {"a": "1"}), worker)
+    story.sync()
+    story.commit(ConfigMap().body(story.namespace, "app", {"a": "2"}), worker)
+
+    def overtake(call):
+        if str(call) == "PATCH configmaps/app":
+            story.cluster.patch(story.id("ConfigMap", "app"), {"data": {"a": "hotfix"}})
+        return call.forward()
+
+    report = story.sync(overtake)
+    assert (report["app"]["action"], report["worker"]["action"]) == ("held", "updated")
+
+
+@pytest.mark.parametrize(
+    ("value", "note", "ends_as"), [("2", "git", "2"), ("3", "git", "3"), ("1", "git", "1"), ("3", "other", "2")]
+)
+def test_edits_outlive_a_kill_between_deleting_and_recreating_whatever_git_says_next(story, value, note, ends_as):
+    def commit(value, note):
+        body = ConfigMap().body(story.namespace, "fixed", {"a": value}) | {"immutable": True}
+        body["metadata"]["annotations"] = {"gitsync.dev/recreate": "true", "note": note}
+        story.commit(body)
+
+    commit("1", "git")
+    story.sync()
+    story.cluster.patch(story.id("ConfigMap", "fixed"), {"metadata": {"annotations": {"note": "hotfix", "by": "me"}}})
+    commit("2", "git")
+    story.die_after("DELETE configmaps/fixed")
+    commit(value, note)
+    for _ in range(2):
+        report = story.sync()
+        live = story.cluster.get(story.id("ConfigMap", "fixed"))
+        assert live["data"] == {"a": ends_as}
+        assert live["metadata"]["annotations"] == {"gitsync.dev/recreate": "true", "note": "hotfix", "by": "me"}
+        assert report["phase"] == ("Synced" if note == "git" else "Conflict")
+        assert [each["field"] for each in report["fixed"]["edits"] + report["fixed"]["conflicts"]] == [
+            "metadata.annotations.note"
+        ]
+
+
+@pytest.mark.parametrize("obstacle", ["a refused revision", "a skip mark"])
+def test_a_password_that_was_never_applied_overwrites_no_key_later(story, obstacle):
+    app, id = ConfigMap().body(story.namespace, "app", {"a": "1"}), story.id("Secret", "db")
+    [db] = Password(story.cluster, story.namespace).files().values()
+    story.commit(app)
+    story.sync()
+    story.cluster.create(id, Secret().body(story.namespace, "db", {"password": "in use"}))
+    if obstacle == "a skip mark":
+        story.cluster.patch(id, {"metadata": {"labels": {"gitsync.dev/skip": "true"}}})
+        story.commit(app, db)
+        assert story.sync()["db"]["action"] == "skipped"
+        story.cluster.patch(id, {"metadata": {"labels": None}})
+    else:
+        check = {"name": "never", "match": {"kind": "Secret"}, "rule": "false", "message": "no"}
+        story.commit(app, db, envelope("Policy", story.namespace, "deny") | {"spec": {"checks": [check]}})
+        assert story.sync()["phase"] == "Failed"
+        story.commit(app, db)
+    assert story.sync()["db"]["action"] == "held"
+    assert base64.b64decode(story.cluster.get(id)["data"]["password"]).endswith(b"in use")
+
+
+def test_state_restored_from_an_older_backup_takes_no_later_write_for_an_edit(story):
+    def commit(value):
+        story.commit(ConfigMap().body(story.namespace, "app", {"a": value, "b": "git"}))
+
+    state, app = story.id("Secret", "gitsync.soak.state.0"), story.id("ConfigMap", "app")
+    commit("1")
+    story.sync()
+    backup = story.cluster.get(state)["data"]
+    story.cluster.patch(app, {"data": {"b": "hotfix"}})
+    commit("2")
+    story.sync()
+    story.cluster.patch(state, {"data": backup})
+    story.restart()
+    commit("3")
+    report = story.sync()
+    assert story.cluster.get(app)["data"] == {"a": "3", "b": "hotfix"}
+    assert [edit["field"] for edit in report["app"]["edits"]] == ["data.b"]
