@@ -40,6 +40,13 @@ _EXPORTED = {
 }
 _API_VERSION = re.compile(r"(?:[A-Za-z0-9][A-Za-z0-9.-]*/)?[A-Za-z0-9][A-Za-z0-9-]*")
 _KIND = re.compile(r"[A-Za-z][A-Za-z0-9-]*")
+# In another letter case, a Secret would not be known for one, and its values would be printed.
+_COMMON_KINDS = {
+    "v1": ("ConfigMap", "Namespace", "PersistentVolumeClaim", "Pod", "Secret", "Service", "ServiceAccount"),
+    "apps/v1": ("DaemonSet", "Deployment", "StatefulSet"),
+    "batch/v1": ("CronJob", "Job"),
+}
+_SPELLINGS = {(version, kind.lower()): (version, kind) for version, kinds in _COMMON_KINDS.items() for kind in kinds}
 # Names become steps of a URL's path.
 _UNFIT_NAME = re.compile(r"[/%\x00-\x1f\x7f]|^\.\.?$")
 _TYPE_NAMES = {dict: "a map", list: "a list", bool: "true or false", int: "a number", float: "a number", str: "text"}
@@ -145,6 +152,11 @@ def _outline_faults(body: Any, evaluated: bool, placeholders: tuple[FieldPath, .
             yield (key,), "is missing" + (f"; {misspelt} is spelt in the wrong case" if misspelt else "")
         elif not isinstance(body[key], str) or not form.fullmatch(body[key]):
             yield (key,), f"must be like {example}"
+    written = str(body.get("apiVersion")), str(body.get("kind"))
+    spelling = _SPELLINGS.get((written[0].lower(), written[1].lower()), written)
+    for key, ours, right in zip(("apiVersion", "kind"), written, spelling, strict=True):
+        if ours != right:
+            yield (key,), f"must be spelt {right}"
     metadata = body.get("metadata") or {}
     if not isinstance(metadata, dict):
         yield ("metadata",), f"must be a map, not {type_name(metadata)}"

@@ -47,6 +47,21 @@ def test_a_scan_takes_manifests_and_passes_over_the_rest():
     assert (repository.config.version, len(repository.charts), repository.warnings) == ("1.4.0", 1, ())
 
 
+def test_a_file_reads_the_same_however_an_editor_saved_it():
+    text = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata:\n  café: |\n    Grüße\n    \ttab\n"
+    windows = text.replace("\n", "\r\n")
+    forms = [windows, f"\ufeff{windows}", f"---\n---\n# none\n---\n{text}---\n", text.replace("kind: ", "kind:\t")]
+    for form in (*forms, *(f"\ufeff{windows}".encode(order) for order in ("utf-16-le", "utf-16-be"))):
+        (only,) = read({"É T É.YAML": form}).manifests
+        assert only.body == config("a", café="Grüße\n\ttab\n")
+    assert "a.yaml:5: the text is not valid UTF-8" in refusal({"a.yaml": text.encode("cp1252")})
+
+
+def test_a_common_kind_in_another_letter_case_is_refused():
+    errors = refusal({"a.yaml": manifest("secret", "a"), "b.yaml": manifest("Deployment", "b", "Apps/V1")})
+    assert "kind must be spelt Secret" in errors and "apiVersion must be spelt apps/v1" in errors
+
+
 def test_ignore_files_work_as_in_git_but_never_hide_a_named_folder():
     files = {
         ".gitsyncignore": "*.draft.yaml\n/prod/old/\nbase/\nvendor/\n",
