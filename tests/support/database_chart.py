@@ -52,7 +52,7 @@ def umbrella_chart(more_templates: dict[str, str] | None = None) -> dict[str, st
 
 
 def custom_resource(group: str) -> dict[str, str]:
-    """More files for it: a CRD of the kind Widget, and a Widget."""
+    """More files for it: a CRD of the kind Widget, a Widget, and another that asks whether the kind is served."""
     schema = "{openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}"
     return {
         "database/crds/widget.yaml": f"""\
@@ -66,4 +66,9 @@ spec:
   versions: [{{name: v1, served: true, storage: true, schema: {schema}}}]
 """,
         "database/templates/widget.yaml": f"apiVersion: {group}/v1\nkind: Widget\nmetadata:\n  name: first\n",
+        "database/templates/gated.yaml": f"""\
+{{{{ if .Capabilities.APIVersions.Has "{group}/v1" }}}}
+{{apiVersion: {group}/v1, kind: Widget, metadata: {{name: gated}} }}
+{{{{ end }}}}
+""",
     }

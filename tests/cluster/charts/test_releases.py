@@ -26,7 +26,7 @@ def test_passwords_outlast_an_upgrade_and_a_deleted_secret(helm, sync, kube, aud
     sync(umbrella_chart() | custom_resource(f"{ns}.example.com") | release(ns))
     passwords = kube.data(credentials)
     assert {key: len(value) for key, value in passwords.items()} == {"admin": 16, "user": 16}
-    assert kube.get(f"Widget.{ns}.example.com/{ns}/first")
+    assert [each["metadata"]["name"] for each in kube.list(f"Widget.{ns}.example.com", ns)] == ["first", "gated"]
     sync()
     assert audit.written() == []
 
