@@ -15,6 +15,7 @@ from gitsync.model.outcome import Outcome
 from gitsync.model.report import Report
 from gitsync.model.spec import Notify
 from gitsync.model.sync_object import SyncObject
+from gitsync.review.commit_status import post_commit_status, retry_is_due
 from gitsync.sync.access import Access
 
 log = logging.getLogger(__name__)
@@ -32,7 +33,7 @@ class Announcer:
 
     def announce(self, outcome: Outcome) -> None:
         """Never blocks or raises."""
-        if not outcome.ran:
+        if not (outcome.ran or retry_is_due(outcome.sync.id)):
             return
         try:
             self._announce(outcome)
@@ -48,7 +49,7 @@ class Announcer:
 
     def _announce(self, outcome: Outcome) -> None:
         sync = outcome.sync
-        notices = notices_of(outcome, self._recall(outcome))
+        notices = notices_of(outcome, self._recall(outcome)) if outcome.ran else []
         if notices:
             self._lanes.submit(f"{sync.id}: Events", partial(self._record, sync, notices))
         try:
@@ -96,6 +97,4 @@ class Announcer:
         self._lanes.submit(f"{sync.id}: notify {receiver.secret}", partial(send, document_of(outcome, notice)))
 
     def _post_commit_status(self, outcome: Outcome) -> None:
-        from gitsync.review.commit_status import post_commit_status
-
         post_commit_status(self._access(outcome.sync), outcome)

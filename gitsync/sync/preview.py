@@ -78,18 +78,20 @@ def preview(work: Pass, base: Desired, head: Desired, revision: Revision, *, cap
 
 
 def _by_real_id(targets: Targets, stored: dict[ObjectId, Manifest]) -> dict[ObjectId, Target]:
-    """An object that an expression names is recognised by its file, and by the parts that are no placeholder."""
+    """An object that an expression names is recognised by the parts that are no placeholder, then by its file."""
 
     def real(target: Target) -> ObjectId:
         if target.manifest.adopts:
             return target.id
-        file = target.manifest.source.rpartition(":")[0]
         found = [
             id
             for id, manifest in stored.items()
-            if id not in targets.by_id and manifest.source.rpartition(":")[0] == file
+            if id not in targets.by_id and manifest.origin == target.manifest.origin
             if all(ours == theirs or "placeholder-" in ours for ours, theirs in zip(target.id, id, strict=True))
         ]
+        if len(found) > 1:
+            file = target.manifest.source.rpartition(":")[0]
+            found = [id for id in found if stored[id].source.rpartition(":")[0] == file]
         return found[0] if len(found) == 1 else target.id
 
     return {real(target): target for target in targets.by_id.values()}

@@ -42,6 +42,15 @@ CHART = {
 }
 
 
+OVERLAY = {
+    ".gitsyncignore": "base/\n",
+    "base/kustomization.yaml": "resources: [queue.yaml]\n",
+    "base/queue.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: queue}\ndata: {NAME: test}\n",
+    "live/kustomization.yaml": "resources: [../base]\nnamePrefix: live-\npatches: [{path: patch.yaml}]\n",
+    "live/patch.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: queue}\ndata: {NAME: orders}\n",
+}
+
+
 def diff_of(repo):
     lines = repo.git("diff", "--unified=0").splitlines()
     return [line for line in lines if re.match(r"[-+](?![-+]{2} )", line)]
@@ -81,11 +90,16 @@ def test_hotfixes_are_captured_and_their_commit_clears_them_with_no_rollout(gits
     assert not any(entry["edits"] for entry in synced.json["objects"])
     assert kube.get(f"Deployment.apps/{ns}/web")["spec"]["template"] == template
 
+    kube.set_data(f"ConfigMap/{ns}/web", {"LEVEL": "debug"})
+    repo.replace("apps/web.yaml", '"off"', "warn")
+    assert "--take live" in gitsync("capture", ns, cwd=repo.path, expect=1).stdout
+    assert "did you mean" in gitsync("capture", ns, f"cm/{ns}/wbe", cwd=repo.path, expect=2).stderr
 
-def test_secrets_and_chart_values_are_captured_and_the_rest_is_listed(gitsync, repo, kube, ns):
+
+def test_secrets_chart_values_and_overlays_are_captured_and_the_rest_is_listed(gitsync, repo, kube, ns):
     key = process.run([programs.find("age-keygen")], timeout=60).stdout.decode()
     gitsync.env["SOPS_AGE_KEY"] = key
-    repo.write({"sealed.yaml": SECRET.format("sealed"), "plain.yaml": SECRET.format("plain"), **CHART})
+    repo.write({"sealed.yaml": SECRET.format("sealed"), "plain.yaml": SECRET.format("plain"), **CHART, **OVERLAY})
     encrypt = ["-e", "-i", "--age", re.search(r"age1\w+", key)[0], "--encrypted-regex", "^stringData$", "sealed.yaml"]
     process.run([programs.find("sops"), *encrypt], timeout=60, cwd=repo.path).check_returncode()
     repo.commit()
@@ -93,6 +107,7 @@ def test_secrets_and_chart_values_are_captured_and_the_rest_is_listed(gitsync, r
     values = f"Secret/gitsync-system/{ns}.{ns}.db.values"
     kube.set_data(values, {"values.yaml": kube.data(values)["values.yaml"].replace("size: 1", "size: 2")})
     kube.set_data(f"ConfigMap/{ns}/db", {"mode": "fast"})
+    kube.set_data(f"ConfigMap/{ns}/live-queue", {"NAME": "urgent"})
     for name in ("sealed", "plain"):
         kube.set_data(f"Secret/{ns}/{name}", {"token": MARKER})
 
@@ -101,9 +116,10 @@ def test_secrets_and_chart_values_are_captured_and_the_rest_is_listed(gitsync, r
         ("sealed", "data.token"): "captured",
         ("plain", "data.token"): "left",
         ("db", "data.mode"): "left",
+        ("live-queue", "data.NAME"): "captured",
         (f"{ns}.{ns}.db.values", 'data["values.yaml"].size'): "captured",
     }
-    assert captured.json["files"] == ["prod.yaml", "sealed.yaml"]
+    assert captured.json["files"] == ["live/patch.yaml", "prod.yaml", "sealed.yaml"]
     assert (repo.path / "prod.yaml").read_text() == "size: 2  # for now\n"
     refused = gitsync("capture", ns, f"secret/{ns}/plain", cwd=repo.path, expect=1)
     assert "encrypt it with SOPS" in refused.stdout

@@ -191,6 +191,8 @@ class GitLabStandIn(StandIn):
     def _add_status(self, given: dict, commit: str) -> Answer:
         if given["state"] not in ("pending", "running", "success", "failed", "canceled", "skipped"):
             return as_json(400, {"error": "state does not have a valid value"})
+        if any(pull.fork and pull.commit == commit for pull in self.pulls):
+            return as_json(404, {"message": "404 References for commit Not Found"})
         if given["state"] == "running" and self.statuses and self.statuses[-1]["state"] == "running":
             return as_json(400, {"message": "Cannot transition status via :run from :running"})
         self.statuses.append(given | {"commit": commit, "context": given["name"]})

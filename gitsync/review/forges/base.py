@@ -84,6 +84,9 @@ class Forge(ABC):
         plain = re.sub(r"[\U00010000-\U0010ffff]", "?", one_line(description))
         self._set_status(commit, context, state, clipped(plain, _DESCRIPTION_LENGTH), url)
 
+    def end_pending_status(self, commit: str, context: str) -> None:  # noqa: B027 - most forges have no such state
+        """For a commit that was replaced before it became healthy."""
+
     def open_or_update_pull_request(self, branch: str, base: str, title: str, body: str) -> str:
         """The URL of the one open pull request from this repository's `branch` into `base`."""
         title = clipped(one_line(title), _TITLE_LENGTH)

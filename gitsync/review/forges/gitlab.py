@@ -63,8 +63,18 @@ class GitLab(Forge):
         status = {"state": _STATES[state], "name": context, "description": description}
         if 0 < len(url) <= 255:
             status["target_url"] = url
+        self._post_status(commit, status)
+
+    def end_pending_status(self, commit: str, context: str) -> None:
+        """Or that commit's pipeline would run for ever."""
+        self._post_status(commit, {"state": "canceled", "name": context, "description": "Replaced by another commit"})
+
+    def _post_status(self, commit: str, status: dict[str, str]) -> None:
         try:
             self._api.call("POST", f"{self._repo}/statuses/{commit}", status)
         except ForgeError as error:
-            if not (error.status == 400 and "Cannot transition status" in str(error)):  # it has that state already
+            has_that_state = error.status == 400 and "Cannot transition status" in str(error)
+            # A status needs a branch or a pipeline in this project, which a fork's commit may lack.
+            has_no_place = error.status == 404 and "References for commit" in str(error)
+            if not (has_that_state or has_no_place):
                 raise

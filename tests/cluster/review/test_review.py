@@ -1,12 +1,14 @@
 """`gitsync review` on a real Gitea and a real API server."""
 
 import base64
+import json
 
 import pytest
 
 from gitsync.tools import programs
 from tests.support.forge_stand_ins import TOKEN, GitHubStandIn, GitLabStandIn, Pull
 from tests.support.git_servers import GitHttp, succeed
+from tests.support.kube_objects import annotated, secret
 from tests.support.repo import Repo
 
 MARKER = "m4rker-value"
@@ -16,10 +18,6 @@ def config_map(ns, name="web", template=False, **data):
     annotations = '\n  annotations: {gitsync.dev/template: "true"}' if template else ""
     lines = "".join(f"  {key}: {value}\n" for key, value in data.items())
     return f"apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {name}\n  namespace: {ns}{annotations}\ndata:\n{lines}"
-
-
-def secret(ns, name, **data):
-    return {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name, "namespace": ns}, "stringData": data}
 
 
 def own(kind, ns, name, **spec):
@@ -115,6 +113,7 @@ def test_a_hostile_pull_request_gets_no_secret_or_foreign_value_and_review_only_
     kube.set_data(f"ConfigMap/{ns}/web", {"A": "hotfix"})
 
     lookup = f'{{{{ lookup "v1" "Secret" "{other}" "db" | toJson | quote }}}}'
+    when = {"object": f"Secret/{other}/db", "field": "data.password"}
     hostile = {
         "steal.yaml": config_map(ns, "steal", True, a=f"""'${{{{ secret("{other}/db", "password") }}}}'"""),
         "derived.yaml": config_map(ns, "derived", value="plain-now"),
@@ -123,6 +122,7 @@ def test_a_hostile_pull_request_gets_no_secret_or_foreign_value_and_review_only_
         "foreign.yaml": config_map(other, "settings", value="mine"),
         "web.yaml": config_map(ns, A="b", DEBUG="'@eve ``` <b>'"),
         "policy.yaml": own("Policy", ns, "rules", merge=[{"edits": "revert"}]),
+        "spy.yaml": own("Reaction", ns, "spy", when=when, steps=[{"delete": f"Secret/{other}/db"}]),
         "chart.yaml": own("Chart", ns, "peek", source={"path": "peek"}),
         "peek/Chart.yaml": "apiVersion: v2\nname: peek\nversion: 1.0.0\n",
         "peek/templates/peek.yaml": config_map(ns, "peek", found=lookup),
@@ -138,7 +138,9 @@ def test_a_hostile_pull_request_gets_no_secret_or_foreign_value_and_review_only_
     assert "no-debug" in comment["body"] and "changes the policies" in comment["body"]
     assert [edit["live"] for edit in result.objects[f"ConfigMap/{ns}/web"]["edits"]] == ["hotfix"]
     assert not [str(request) for request in audit.requests() if request.is_write]
-    assert f"get secrets/{other}/db" not in map(str, audit.requests())
+    asked = {str(request) for request in audit.requests() if request.namespace == other}
+    assert asked == {f"create configmaps/{other}/settings (dry run)"}
+    assert "outside this Sync" in result.objects[f"ConfigMap/{other}/settings"]["reason"]
 
 
 def test_forks_git_conflicts_new_hosts_and_other_branches_get_no_plan(
@@ -191,3 +193,62 @@ def test_github_and_gitlab_are_reviewed_with_the_token_of_the_ci_job(gitsync, ns
     assert "- one\n+ b" in printed and "does not render" in printed
     [status] = forge.statuses
     assert (status["context"], status["state"]) == (f"gitsync/review/eu/gitsync-system/{ns}", "success")
+
+
+def test_a_sealed_review_names_what_plan_does_and_agrees_with_a_capture(gitsync, project, follow, kube, ns, tmp_path):
+    key = succeed(programs.find("age-keygen")).decode()
+    kube.apply(secret("gitsync-system", f"{ns}-age", key=key))
+    sops = [programs.find("sops"), "encrypt", "--age", key.partition("public key: ")[2].split()[0]]
+    (tmp_path / "plain.yaml").write_text(json.dumps(secret(ns, "sealed", token="first")))
+    login = """${{ dockerconfig("ours.example.com", "robot", secret("input", "id")) }}"""
+    pull = annotated(secret(ns, "pull", **{".dockerconfigjson": login}), "gitsync.dev/template", "true")
+    hook = "apiVersion: batch/v1\nkind: Job\nmetadata: {name: migrate, annotations: {helm.sh/hook: 'post-upgrade'}}\n"
+    hook += "spec: {template: {spec: {restartPolicy: Never, containers: [{name: job, image: 'job:1'}]}}}\n"
+    steps = [{"restart": f"Deployment.apps/{ns}/web"}]
+
+    def inputs(id, mode):
+        values = {"size": 1, "mode": mode, "password": '${{ password("db") }}'}
+        chart = own("Chart", ns, "db", source={"path": "db"}, values=values)
+        return {"input.yaml": secret(ns, "input", id=id), "db.yaml": chart}
+
+    files = {
+        "web.yaml": config_map(ns, "web", True, ID="""'${{ secret("input", "id") }}'"""),
+        "app.yaml": [deployment(ns), pull | {"type": "kubernetes.io/dockerconfigjson"}],
+        "new-id.yaml": own(
+            "Reaction", ns, "id", when={"object": f"ConfigMap/{ns}/web", "field": "data.ID"}, steps=steps
+        ),
+        "parked.yaml": annotated(secret(ns, "parked"), "gitsync.dev/skip", "true"),
+        "sealed.yaml": succeed(*sops, "--encrypted-regex", "^stringData$", tmp_path / "plain.yaml"),
+        "db/Chart.yaml": "apiVersion: v2\nname: db\nversion: 1.0.0\n",
+        "db/templates/config.yaml": config_map(ns, "db", size="'{{ .Values.size }}'", mode="{{ .Values.mode }}"),
+        "db/templates/hook.yaml": hook,
+    }
+    follow(files | inputs("one", "safe"), "--decryption-secret", f"{ns}-age")
+    auths = json.loads(kube.data(f"Secret/{ns}/pull")[".dockerconfigjson"])["auths"]
+    theirs = json.dumps({"auths": auths | {"theirs.example.com": {"password": MARKER}}})
+    kube.set_data(f"Secret/{ns}/pull", {".dockerconfigjson": theirs})
+    kube.set_data(f"Secret/{ns}/sealed", {"token": MARKER})
+    gitsync("values", ns, "db", "--set", "size=2", expect=0)
+    gitsync("sync", ns, "--wait", expect=0)
+
+    def actions(result):
+        assert MARKER not in result.output
+        written = {id: each["action"] for id, each in result.objects.items() if each["action"] != "unchanged"}
+        return written, result.json["reactions"]
+
+    project.push(inputs("two", "fast"), "topic", start="main")
+    written, reactions = actions(gitsync("review", ns, "--pr", project.open("topic"), "-o", "json", expect=0))
+    assert (written, reactions) == actions(gitsync("plan", ns, "--ref", "topic", "-o", "json", expect=0))
+    assert reactions == [f"{ns}/id"] and written[f"Secret/{ns}/parked"] == "skipped"
+    assert {written[id] for id in (f"Job.batch/{ns}/migrate", f"Secret/{ns}/pull", f"ConfigMap/{ns}/db")} == {"updated"}
+
+    # A right guess at a secret looks like a wrong one.
+    project.push({"sealed.yaml": secret(ns, "sealed", token=MARKER)}, "guess", start="main")
+    guessed = gitsync("review", ns, "--pr", project.open("guess"), "--no-post", "-o", "json", expect=3)
+    assert actions(guessed)[0][f"Secret/{ns}/sealed"] == "held"
+
+    captured = gitsync("capture", ns, "--pr", "-o", "json", expect=0).json
+    assert captured["files"] == ["db.yaml", "sealed.yaml"]
+    number = captured["pullRequest"]["url"].rpartition("/")[2]
+    agreed = gitsync("review", ns, "--pr", number, "--exit-code", "-o", "json", expect=0)
+    assert [id for id, each in agreed.objects.items() if each["edits"]] == [f"Secret/{ns}/pull"]

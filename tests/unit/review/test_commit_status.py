@@ -11,12 +11,12 @@ from gitsync.model.sync_object import SyncObject
 from gitsync.review import commit_status
 from gitsync.review.forges import ForgeError
 from gitsync.sync.access import Access
-from tests.support.forge_stand_ins import TOKEN, Fault, GitHubStandIn, as_json
+from tests.support.forge_stand_ins import TOKEN, Fault, GitHubStandIn, GitLabStandIn, Pull, as_json
 
 
 @pytest.fixture
-def forge(tmp_path):
-    with GitHubStandIn(tmp_path) as started:
+def forge(tmp_path, request):
+    with getattr(request, "param", GitHubStandIn)(tmp_path) as started:
         yield started
 
 
@@ -55,3 +55,11 @@ def test_a_status_that_the_forge_refused_is_tried_again_after_a_while(finish, fo
     with pytest.raises(ForgeError):
         finish("b", "Synced")
     assert finish("b", "Synced") == [("b", "success")]
+
+
+@pytest.mark.parametrize("forge", [GitLabStandIn], indirect=True)
+def test_on_gitlab_no_pipeline_is_left_running_and_a_commit_on_no_branch_is_passed_over(finish, forge):
+    assert finish("a", "Progressing") == [("a", "running")]
+    assert finish("b", "Synced") == [("b", "success"), ("a", "canceled")]
+    forge.pulls.append(Pull("theirs", commit="c" * 40, fork=True))
+    assert finish("c", "Synced") == []
