@@ -178,13 +178,16 @@ class Client:
         """False if it was gone. What it owns is deleted in the background."""
         preconditions = {"uid": uid or None, "resourceVersion": resource_version or None}
         options = {"propagationPolicy": "Background", "preconditions": preconditions, "dryRun": ["All"] * dry_run}
-        return self._if_there("DELETE", id, "", orjson.dumps(options)) is not None
+        # The server goes by the body, but an audit log may record only the URL.
+        return self._if_there("DELETE", id, "", orjson.dumps(options), "?dryRun=All" * dry_run) is not None
 
-    def _if_there(self, method: str, id: ObjectId, version: str, body: bytes | None = None) -> bytes | None:
+    def _if_there(
+        self, method: str, id: ObjectId, version: str, body: bytes | None = None, query: str = ""
+    ) -> bytes | None:
         resource = self._served(id, version)
         while resource:
             try:
-                return self._send(self.call(method, resource.path(id.namespace, _named(id.name)), JSON, body))
+                return self._send(self.call(method, resource.path(id.namespace, _named(id.name)) + query, JSON, body))
             except ApiError as error:
                 if error.code != 404:
                     raise
