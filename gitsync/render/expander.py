@@ -5,6 +5,7 @@ Secret and ConfigMap to be outside git, and runs again if git turns out to decla
 from what this one learned, and so needs one round.
 """
 
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -82,6 +83,11 @@ class Expander:
         if desired != self._last:
             self._last = desired
         return self._last or desired
+
+    def expires(self) -> float | None:
+        """When a range of chart versions in the last result is due to be looked up again."""
+        expiries = self._renderer.expiries if self._renderer else []
+        return time.time() + min(expiries) - time.monotonic() if expiries else None
 
     def _settle(self, repository: Repository, resolver: Resolver | None) -> list[_Output]:
         units: list[Unit] = [*repository.charts, *repository.templates]

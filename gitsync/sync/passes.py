@@ -50,6 +50,7 @@ class Prepared:
     resolver: LiveResolver
     warnings: Sequence[Problem] = ()
     revision: Revision | None = None
+    expires: float | None = None  # when the same revision may render differently
 
 
 class Pass:
@@ -85,7 +86,8 @@ class Pass:
         warnings = (*desired.warnings, *self._renderers.checker.run(desired, self._namespace))
         targets = self._targets(desired)
         self.check_data_files(desired, targets)
-        return Prepared(desired, targets, policies, planner, resolver, warnings, revision)
+        expires = self._renderers.expander.expires()
+        return Prepared(desired, targets, policies, planner, resolver, warnings, revision, expires)
 
     def take(self, desired: Desired) -> Prepared:
         """For what is rendered already."""
@@ -107,6 +109,7 @@ class Pass:
                 break
             result = self._round(prepared, terms, may_drop).after(result)
         result.warnings = [*prepared.warnings, *result.warnings]
+        result.wake = min(filter(None, (result.wake, prepared.expires)), default=None)
         return result
 
     def _round(self, it: Prepared, terms: Terms | None, may_drop: Callable[[ObjectId], bool]) -> Result:

@@ -1,6 +1,7 @@
 """Rendering Charts side by side, and only when their files, their merged values or the Secrets they read changed."""
 
 import hashlib
+import math
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -43,11 +44,13 @@ class Renderer:
         self._renders: Recent[tuple[object, ...], _Kept] = Recent()
         self._building: dict[Origin, threading.Lock] = {}
         self._pool: ThreadPoolExecutor | None = None
+        self.expiries: list[float] = []  # by time.monotonic(), of this pass's charts whose version a range chose
 
     def next_pass(self) -> None:
         for cache in (self._packages, self._values, self._renders):
             cache.next_pass()
         self._building.clear()
+        self.expiries = []
 
     def start(self, release: Release, files: Files, resolver: Resolver | None) -> Future[Rendered]:
         self._pool = self._pool or ThreadPoolExecutor(_CHARTS_AT_ONCE, thread_name_prefix="chart")
@@ -87,6 +90,8 @@ class Renderer:
             package, tree = self._packages.get(origin) or (None, None)
             if package is None or package.expired or not (tree is files.tree or package.is_current(files)):
                 package = build_package(origin, files)
+            if math.isfinite(package.expires):
+                self.expiries.append(package.expires)
             return self._packages.put(origin, (package, files.tree))[0]
 
     def _parsed(self, release: Release, encoded: str | None) -> _Values:

@@ -1,3 +1,10 @@
+from functools import partial
+
+from gitsync.kube.client import Client
+from gitsync.model.ids import SyncId
+from gitsync.render.charts import store
+from gitsync.sync.session import Session
+from gitsync.sync.syncs import save_sync
 from tests.support.chart_servers import ChartServer, archive, chart_files
 from tests.support.expanding import chart
 
@@ -33,3 +40,20 @@ def test_charts_come_from_a_repository_and_a_registry_with_the_login_of_the_char
 
     sync(releases("1.0.0"))  # from the cache
     assert versions() == ["1.0.0", "1.0.0"]
+
+
+def test_a_range_finds_a_new_version_with_no_commit_and_no_event(plane, kube, repo, ns, monkeypatch, eventually):
+    monkeypatch.setattr(store, "FLOATING_SECONDS", 0.5)
+    client, id = Client.load(str(plane.kubeconfig_for("gitsync")), None), SyncId("gitsync-system", ns)
+    session = Session(id, client, trusted_namespace=id.namespace)
+    with ChartServer() as server:
+        repo.commit({"web.yaml": chart("web", {"repo": server.url, "name": "web", "version": "1.x"}, ns)})
+        stored = save_sync(client, id, {"repo": str(repo)}, print)
+
+        def idle_pass_gives(version):
+            assert session.run(stored, fetch=None, watched=True).again_in is not None
+            return kube.data(f"ConfigMap/{ns}/web") == {"v": version}
+
+        for version in ("1.0.0", "1.1.0"):
+            server.publish("web", version, archive(chart_files("web", {"a.yaml": CONFIG}, version=version)))
+            eventually(partial(idle_pass_gives, version))
