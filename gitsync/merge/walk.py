@@ -173,7 +173,8 @@ class Walk:
         return self.as_live(path, live) if is_sent else value
 
     def _is_ours_in_doubt(self, path: FieldPath) -> bool:
-        return self.evidence.owners.mine(path) and not self.evidence.owners.others(path)
+        """Leaving out a list item that we own would also remove what others have set in it."""
+        return self.evidence.owners.mine(path) and (isinstance(path[-1], Item) or not self.evidence.owners.others(path))
 
     def _has_parts(self, path: FieldPath, shape: Shape) -> bool:
         """Whether a map that git does not declare is looked at key by key, rather than as one person's addition."""

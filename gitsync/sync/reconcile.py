@@ -239,7 +239,12 @@ class Reconciler:
         targets = self._memory.targets.by_id
         return bool(self._desired.waiting) or any(
             (id.is_config and (entry.action in ("failed", "held") or NEW_PASSWORD in entry.reason))
-            or (entry.action == "skipped" and id.is_config and id in targets and targets[id].manifest.origin in _EXPANDED)
+            or (
+                entry.action == "skipped"
+                and id.is_config
+                and id in targets
+                and targets[id].manifest.origin in _EXPANDED
+            )
             for id, entry in self._memory.entries.items()
         )
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from gitsync.kube.client import Client
 from tests.soak import faults
+from tests.soak.effects import Reaction
 from tests.soak.fork_server import ForkServer
 from tests.soak.in_process import InProcess
 from tests.soak.kinds import SECRET_MARK, Json
@@ -53,7 +54,7 @@ class Disturbed:
 
     def __init__(self, sequence: Sequence, proxy: Proxy, first: type[faults.Fault] | None) -> None:
         """`first` is the first pass's fault, if it is not left to chance."""
-        self._first = first
+        self.next_fault = first
         self.faults: Counter[str] = Counter()
         self._sequence, self._proxy = sequence, proxy
         self._restart_due = sequence.seed % RESTART_EVERY == 3
@@ -73,7 +74,8 @@ class Disturbed:
             self._restart_due &= not isinstance(fault, faults.ApiServerRestart)
         worst: Ending = fault.worst if fault.struck else "exact"
         if report is None:
-            sequence.counts.update({"kills": 1, "kills in a Reaction": any(e.under_way for e in sequence.effects)})
+            reacting = any(isinstance(each, Reaction) and each.under_way for each in sequence.effects)
+            sequence.counts.update({"kills": 1, "kills in a Reaction": reacting})
             return Ran("cut", None)
         return Ran("finished" if worst == "cut" and report["phase"] != "Failed" else worst, report)
 
@@ -81,21 +83,22 @@ class Disturbed:
         """The report; None if it was killed."""
         raise NotImplementedError
 
-    def _kill(self) -> None:
+    def _kill(self, after: float = 0.0) -> None:
         raise NotImplementedError
 
     def _writes(self) -> int:
         if self._runs == 1:
-            return self.usual_writes + (0 if self._first else 5)
+            return self.usual_writes + (0 if self._sequence.seed in _FIRST_FAULTS else 5)
         if self._restart_due:
             return 2
-        return self.usual_writes + 9 * any(effect.under_way for effect in self._sequence.effects)
+        return self.usual_writes + 8 * any(effect.under_way for effect in self._sequence.effects)
 
     def _choose(self, resolution: Resolution | None, calm: bool) -> type[faults.Fault]:
         chance = self._sequence.chance
         self._runs += 1
-        if self._first and self._runs == 1:
-            return self._first
+        if fault := self.next_fault:
+            self.next_fault = None
+            return fault
         if self._restart_due and self._runs > 1 and not calm:
             return faults.ApiServerRestart
         if calm or chance.random() > FAULT_CHANCE:
@@ -121,8 +124,8 @@ class Commands(Disturbed):
             "GIT_CONFIG_NOSYSTEM": "1",
         }
 
-    def _kill(self) -> None:
-        self._server.kill()
+    def _kill(self, after: float = 0.0) -> None:
+        self._server.kill(after)
 
     def _pass(self, resolution: Resolution | None, fault: faults.Fault) -> Json | None:
         ended = self._server.run(

@@ -1,13 +1,13 @@
-"""What must happen exactly once however a pass is interrupted: a rollout, a Reaction, a generated password."""
+"""What must happen exactly once however a pass is interrupted: a rollout, a Reaction, a recreation, a password."""
 
-from tests.soak.kinds import ConfigMap, Json, deployment, envelope
+from tests.soak.kinds import ConfigMap, Deployment, Json, deployment, envelope
 from tests.soak.model import Fields
 from tests.soak.tracked import Tracked, Violation
 from tests.soak.world import Cluster
 
 
-def user_of(namespace: str, name: str, config: str) -> Json:
-    return deployment(namespace, name, {"image": "app", "envFrom": [{"configMapRef": {"name": config}}]})
+def user_of(namespace: str, name: str, config: str, image: str = "app") -> Json:
+    return deployment(namespace, name, {"image": image, "envFrom": [{"configMapRef": {"name": config}}]})
 
 
 class Effect:
@@ -28,27 +28,42 @@ class Effect:
         raise NotImplementedError
 
     def _rollouts(self, name: str) -> int | None:
-        """Nothing else changes these Deployments, so each generation after the first is a rollout."""
+        """Each generation after the first is a rollout."""
         body = self._cluster.get(f"Deployment.apps/{self._namespace}/{name}")
         return body and body["metadata"]["generation"] - 1
 
 
 class Rollout(Effect):
-    """The Deployment `worker` rolls once for each change of its ConfigMap that a pass sees."""
+    """The Deployment `worker` rolls once for each change of its ConfigMap that a pass sees, held or not."""
+
+    eagerness = 0.25
 
     def __init__(self, cluster: Cluster, config: Tracked) -> None:
         super().__init__(cluster, config.namespace)
         self._config = config
         self._running_with: list[Fields | None] = [None]  # every possibility; None until a hash is stored
         self._seen = 0
+        self._id, self._image, self._hotfixed = f"Deployment.apps/{self._namespace}/worker", "app", False
 
     def files(self) -> dict[str, Json]:
-        return {"worker.yaml": user_of(self._namespace, "worker", self._config.name)}
+        return {"worker.yaml": user_of(self._namespace, "worker", self._config.name, self._image)}
+
+    def provoke(self) -> str:
+        if self._hotfixed:
+            self._image += "x"
+            return f"commit worker image={self._image}"
+        if self._cluster.get(self._id) is None:
+            return ""
+        self._cluster.patch(self._id, Deployment().edit({"image": "hotfix"}, "image"))
+        self._hotfixed, self._seen = True, self._seen + 1
+        return "edit worker.image=hotfix"
 
     def judge(self, finished: bool) -> None:
         rollouts, content = self._rollouts("worker"), self._config.live
         if rollouts is None and not finished:
             return
+        if self._hotfixed and Deployment().fields(self._cluster.get(self._id))["image"] != "hotfix":
+            raise Violation("worker lost its hotfix")
         new = (rollouts or 0) - self._seen
         possible: list[Fields | None] = []
         for before in self._running_with:
@@ -115,6 +130,38 @@ class Reaction(Effect):
             self._cluster.create(self._token, envelope("Secret", self._namespace, "token"))
             self._token_for = self._id
         self._settled = finished
+        self.under_way &= not finished
+
+
+class Recreation(Effect):
+    """An immutable ConfigMap is deleted and created anew for each change, with what people have set on it."""
+
+    eagerness = 0.5
+    _THEIRS = {"note": "hotfix", "added": "by hand"}
+
+    def __init__(self, cluster: Cluster, namespace: str) -> None:
+        super().__init__(cluster, namespace)
+        self._id, self._version, self._edited = f"ConfigMap/{namespace}/fixed", 0, False
+
+    def files(self) -> dict[str, Json]:
+        body = ConfigMap().body(self._namespace, "fixed", {"version": str(self._version)}) | {"immutable": True}
+        body["metadata"]["annotations"] = {"gitsync.dev/recreate": "true", "note": "git"}
+        return {"fixed.yaml": body}
+
+    def provoke(self) -> str:
+        if not self._edited and self._cluster.get(self._id):
+            self._cluster.patch(self._id, {"metadata": {"annotations": self._THEIRS}})
+            self._edited = True
+        self._version += 1
+        self.under_way = True
+        return f"commit fixed version={self._version}, edited={self._edited}"
+
+    def judge(self, finished: bool) -> None:
+        body = self._cluster.get(self._id)
+        if finished and (body is None or body["data"]["version"] != str(self._version)):
+            raise Violation(f"fixed is not at version {self._version}: {body}")
+        if body and self._edited and not body["metadata"]["annotations"].items() >= self._THEIRS.items():
+            raise Violation(f"fixed lost what people had set: {body['metadata']['annotations']}")
         self.under_way &= not finished
 
 

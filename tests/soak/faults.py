@@ -23,7 +23,7 @@ class Fault:
     largest_file: int | None = None
     env: dict[str, str] = {}
 
-    def __init__(self, sequence: Sequence, kill: Callable[[], None], writes: int) -> None:
+    def __init__(self, sequence: Sequence, kill: Callable[..., None], writes: int) -> None:
         """The pass is expected to make about that many `writes`."""
         self.sequence, self.kill, self.writes = sequence, kill, writes
         self.struck = ""  # where
@@ -85,9 +85,8 @@ class KillAtAnyTime(Fault):
     name = "kill at any time"
 
     def meanwhile(self) -> None:
-        time.sleep(delay := self.sequence.chance.uniform(0, 0.25))
-        self.kill()
-        self.struck = f"{delay:.3f}s"
+        self.kill(share := self.sequence.chance.random())
+        self.struck = f"{share:.0%} of the usual time"
 
 
 class DroppedReply(AtRequest):
@@ -156,7 +155,7 @@ class RacingPerson(Fault):
             for each in self.sequence.tracked:
                 if call.is_write and not self.struck and target == url_of(each.id) and each.live is not None:
                     self.struck = str(call)
-                    self.sequence.racing_step(each)
+                    self.sequence.person_step(each, self.sequence.chance.choice(each.kind.names))
         return call.forward()
 
 

@@ -7,9 +7,12 @@ import os
 import pkgutil
 import resource
 import signal
+import statistics
 import subprocess
 import sys
 import threading
+import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -17,6 +20,7 @@ from typing import NamedTuple, NoReturn
 
 from gitsync.tools import process
 
+TINY_SHARD = 800  # bytes: an object or two
 _HANG_SECONDS = 200
 
 
@@ -32,6 +36,7 @@ class ForkServer:
     def __init__(self, server: subprocess.Popen[bytes]) -> None:
         self._server = server
         self._child = 0
+        self._seconds = deque([0.2], maxlen=9)
         self._known = threading.Event()
 
     def run(
@@ -49,12 +54,20 @@ class ForkServer:
         self._server.stdin.flush()
         self._child = json.loads(self._server.stdout.readline())
         self._known.set()
+        began = time.monotonic()
         meanwhile()
-        return Exit(*json.loads(self._server.stdout.readline()))
+        ended = Exit(*json.loads(self._server.stdout.readline()))
+        if ended.status >= 0:
+            self._seconds.append(time.monotonic() - began)
+        return ended
 
-    def kill(self) -> None:
-        """The server reaps a command only when the next one starts, so until then its id is nobody else's."""
+    def kill(self, after: float = 0.0) -> None:
+        """`after` is a share of the time that commands have been taking.
+
+        The server reaps a command only when the next one starts, so until then its id is nobody else's.
+        """
         self._known.wait()
+        time.sleep(after * statistics.median(self._seconds))
         os.kill(self._child, signal.SIGKILL)
 
 
@@ -95,7 +108,7 @@ def _command(
         sys.argv = ["gitsync", *arguments]
         signal.alarm(_HANG_SECONDS)
         if tiny_shards:
-            store.SHARD_BYTES = 800
+            store.SHARD_BYTES = TINY_SHARD
         if largest_file is not None:
             resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
             resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))

@@ -23,6 +23,10 @@ class Ran:
     report: Json | None
 
 
+def says_state_was_lost(report: Json) -> bool:
+    return any("state was lost" in warning["message"] for warning in report["warnings"])
+
+
 class Driver(Protocol):
     """A way to run gitsync."""
 
@@ -116,6 +120,8 @@ class Sequence:
         if report["phase"] not in (("Conflict",) if held else ("Synced", "Progressing")):
             failed = [entry for entry in report["objects"] if entry["action"] in ("failed", "held")]
             raise Violation(f"the phase is {report['phase']}: {report['errors']} {failed}")
+        if says_state_was_lost(report):
+            raise Violation(f"a false alarm: {report['warnings']}")
 
     def _random_fields(self, tracked: Tracked) -> Fields:
         names = [name for name in tracked.kind.names if name in tracked.kind.required or self.chance.random() < 0.7]
@@ -128,7 +134,7 @@ class Sequence:
             self._focus = tracked, self.chance.choice(tracked.kind.names)
         tracked, name = self._focus
         roll = self.chance.random()
-        if tracked.live is None and self._settled and roll > 0.7:
+        if tracked.live is None and roll > 0.7:
             self._create(tracked, self._random_fields(tracked))
         elif roll < 0.45 or tracked.live is None:
             self.git_step(tracked, name)
@@ -148,11 +154,6 @@ class Sequence:
             value = self._random_value(tracked, name, tracked.git)
             tracked.git = taking(tracked.git, {name: value} if value else {}, frozenset([name]))
         self.say(f"commit {tracked.name}={tracked.git}")
-
-    def racing_step(self, tracked: Tracked) -> None:
-        """A person's step while a pass is under way."""
-        self._settled = False
-        self.person_step(tracked, self.chance.choice(tracked.kind.names))
 
     def person_step(self, tracked: Tracked, name: str) -> None:
         state = tracked.states[0]
@@ -175,8 +176,7 @@ class Sequence:
                 else self._random_value(tracked, name, state.live)
             )
             live = taking(state.live, {name: value} if value else {}, frozenset([name]))
-            # Replacing an object wipes the label that tells a restart whether an interrupted write landed.
-            if step == "recreate" and self._settled:
+            if step == "recreate":
                 self.cluster.delete(tracked.id)
                 self.say(f"delete {tracked.name}")
                 self._create(tracked, live)
@@ -186,9 +186,9 @@ class Sequence:
                 self.say(f"edit {tracked.name}.{name}={value}")
 
     def _create(self, tracked: Tracked, live: Fields) -> None:
+        self.cluster.ensure_namespace(self.namespace)
         body = self.cluster.create(tracked.id, tracked.kind.body(self.namespace, tracked.name, live))
-        tracked.changed_by_person(body, live=live, skipped=False, replaced=True)
-        tracked.may_touch = True
+        tracked.replaced_by_person(body, live)
         self.say(f"create {tracked.name}={live}")
 
     def _random_resolution(self, report: Json) -> Resolution | None:

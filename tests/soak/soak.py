@@ -7,13 +7,16 @@ from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from unittest import mock
 
 from gitsync.kube.client import Client
 from gitsync.sandbox.control_plane import ControlPlane
 from gitsync.sync import crd
-from tests.soak import effects, state_loss
+from gitsync.sync.state import store
+from tests.soak import effects, faults, state_loss
 from tests.soak.drivers import LONG_LIVED, Commands, Disturbed, LongLived, Planned
-from tests.soak.fork_server import fork_server
+from tests.soak.fork_server import TINY_SHARD, fork_server
+from tests.soak.kinds import Json
 from tests.soak.proxy import proxy_for
 from tests.soak.sequence import Sequence
 from tests.soak.tracked import Violation
@@ -44,13 +47,19 @@ def _play(sequence: Sequence, driver: Disturbed) -> None:
     if chance.random() < 0.6:
         sequence.effects.append(effects.Rollout(cluster, sequence.tracked[0]))
     sequence.effects += [
-        kind(cluster, sequence.namespace) for kind in (effects.Reaction, effects.Password) if chance.random() < 0.35
+        kind(cluster, sequence.namespace)
+        for kind in (effects.Reaction, effects.Recreation, effects.Password)
+        if chance.random() < 0.4
     ]
+
+    def sync(killed: bool) -> Json | None:
+        driver.next_fault = faults.KillAfterWrite if killed else None
+        return driver.run(None, calm=True).report
 
     def epilogue() -> None:
         if how := STATE_LOSS.get(sequence.seed % 10):
             driver.faults[how] += 1
-            state_loss.lose_state(sequence, how, lambda: driver.run(None, calm=True).report)
+            state_loss.lose_state(sequence, how, sync)
 
     sequence.play(driver, ROUNDS * (3 if isinstance(driver, LongLived) else 1), epilogue)
 
@@ -91,7 +100,7 @@ def soak(plane: ControlPlane, seeds: range, workers: int, say: Callable[[str], N
                     if summary.counts["sequences"] % 50 == 0:
                         say(f"{summary.counts['sequences']} of {len(seeds)} sequences, {summary.counts['kills']} kills")
 
-    with ThreadPoolExecutor(workers) as pool:
+    with mock.patch.object(store, "SHARD_BYTES", TINY_SHARD), ThreadPoolExecutor(workers) as pool:
         try:
             for worker in [pool.submit(work) for _ in range(workers)]:
                 worker.result()

@@ -7,7 +7,7 @@ import pytest
 from gitsync.kube.client import Client
 from tests.soak.effects import Password, user_of
 from tests.soak.in_process import InProcess
-from tests.soak.kinds import ConfigMap, Secret, envelope
+from tests.soak.kinds import ConfigMap, Deployment, Secret, envelope
 from tests.soak.proxy import proxy_for, refusal
 from tests.soak.sequence import Sequence
 from tests.soak.world import Cluster
@@ -137,3 +137,16 @@ def test_state_restored_from_an_older_backup_takes_no_later_write_for_an_edit(st
     report = story.sync()
     assert story.cluster.get(app)["data"] == {"a": "3", "b": "hotfix"}
     assert [edit["field"] for edit in report["app"]["edits"]] == ["data.b"]
+
+
+def test_lost_state_keeps_an_edit_inside_a_list_item_that_git_has_dropped(story):
+    web = story.id("Deployment.apps", "web")
+    story.commit(Deployment().body(story.namespace, "web", {"image": "1", "A": "git", "B": "git"}))
+    story.sync()
+    story.cluster.patch(web, Deployment().edit({"B": "hotfix"}, "B"))
+    story.cluster.delete(story.id("Secret", "gitsync.soak.state.0"))
+    story.restart()
+    for image in "23":
+        story.commit(Deployment().body(story.namespace, "web", {"image": image}))
+        assert len(story.sync()["web"]["edits"]) == 1
+        assert Deployment().fields(story.cluster.get(web)) == {"image": image, "B": "hotfix"}

@@ -38,6 +38,8 @@ class Tracked:
     states: list[State] = field(default_factory=lambda: [State()])
     # What git said at the last finished pass, and at each pass since.
     recent: list[Fields | None] = field(default_factory=lambda: [None])
+    # The bases that the state may hold without an object's label to overrule them.
+    saved_bases: list[Fields | None] = field(default_factory=lambda: [None])
     # gitsync has reason to write marks or ownership even though no value changes.
     may_touch: bool = False
     version: str = ""  # the resourceVersion last seen
@@ -53,6 +55,12 @@ class Tracked:
     def changed_by_person(self, body: Json | None, **changes: object) -> None:
         self.version = body["metadata"]["resourceVersion"] if body else ""
         self.states = [dataclasses.replace(state, **changes) for state in self.states]
+
+    def replaced_by_person(self, body: Json, live: Fields) -> None:
+        """That wipes the label which tells a restart whether an interrupted write landed."""
+        self.states += [dataclasses.replace(self.states[0], base=base) for base in self.saved_bases]
+        self.changed_by_person(body, live=live, skipped=False, replaced=True)
+        self.may_touch = True
 
     def names_in(self, path: str) -> frozenset[str]:
         """The model's fields at or below a path from a report."""
@@ -90,6 +98,8 @@ class Tracked:
             raise Violation(f"{self.id}: git is {self.git}, live is {live}, reported as {entry}; expected{options}")
         self.states = [state for number, state in enumerate(matching) if state not in matching[:number]]
         self.version = version
+        bases = [state.base for state in self.states]
+        self.saved_bases = bases if ending in ("exact", "finished") else self.saved_bases + bases
 
     def _pass(self, state: State, git: Fields | None) -> Expected:
         return model.run_pass(state, git, lists_added=self.kind.lists_added)

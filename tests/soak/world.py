@@ -67,6 +67,9 @@ class Cluster:
         url = url_of(id).rpartition("/")[0]
         return self._request("POST", f"{url}?fieldManager=kubectl-create", body, tolerated=409) or self.get(id)
 
+    def ensure_namespace(self, name: str) -> None:
+        self._request("POST", "/api/v1/namespaces", {"metadata": {"name": name}}, tolerated=409)
+
     def delete(self, id: str) -> None:
         self._request("DELETE", url_of(id), tolerated=404)
         self._deleted.setdefault(id.split("/")[1], []).append(id)
