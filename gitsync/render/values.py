@@ -1,17 +1,19 @@
 """A Chart's values: merging their layers, and the Secret that holds the result."""
 
 import hashlib
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from gitsync.model.errors import GitsyncError
-from gitsync.model.fields import ABSENT, FieldPath, format_path, get, put
+from gitsync.model.fields import ABSENT, FieldPath, differing, format_path, get, put
 from gitsync.model.ids import ObjectId, SyncId
 from gitsync.model.jsondata import Json, clone, dig, dumps, loads
 
 VALUES_KEY = "values.yaml"
 
 _LONGEST_NAME = 253
+_CREDENTIAL = re.compile(r"pass|secret|token|key|credential|cert|auth|dsn|url|uri", re.IGNORECASE)
 _OPTIONS = {
     "objectMerge": (),
     "overwrite": (),
@@ -41,6 +43,23 @@ def merge_layers(layers: Iterable[Json], rules: Json) -> Json:
         merged = _merge(merged, layer, {"properties": rules}, ())
     result: Json = loads(dumps(merged))
     return result
+
+
+def secret_edits(in_git: Json, live: Json, marked: Sequence[FieldPath]) -> list[FieldPath]:
+    """The edits that may be a secret. Nothing marks what a person types, so its name has to tell."""
+    return [
+        edit
+        for edit in differing(in_git, live)
+        # An edit to a list moves its items, so a marked position no longer says where the secret is.
+        if any(path[: len(edit)] == edit for path in marked)
+        or _CREDENTIAL.search(f"{format_path(edit)} {_names(get(live, edit))}")
+    ]
+
+
+def _names(value: Any) -> str:
+    if isinstance(value, dict):
+        return " ".join(f"{key} {child if key == 'name' else _names(child)}" for key, child in value.items())
+    return " ".join(map(_names, value)) if isinstance(value, list) else ""
 
 
 def masked(values: Json, paths: Iterable[FieldPath], texts: Iterable[str] = ()) -> Json:

@@ -7,17 +7,16 @@ from typing import Any
 from gitsync.kube.client import Client
 from gitsync.merge.text_edit import read_values, set_value
 from gitsync.model.errors import GitsyncError, UsageError
-from gitsync.model.fields import ABSENT, FieldPath, differing, format_path, get, parse_path, put
+from gitsync.model.fields import ABSENT, FieldPath, get, parse_path, put
 from gitsync.model.ids import SECRET, ObjectId, SyncId
 from gitsync.model.jsondata import Json, dig, loads
 from gitsync.model.secrecy import HIDDEN, decoded, encoded
-from gitsync.render.values import VALUES_KEY, values_id
+from gitsync.render.values import VALUES_KEY, secret_edits, values_id
 from gitsync.sync.state.records import Record
 from gitsync.sync.state.store import State
 
 _MANAGER = "gitsync-values"
 _ASSIGNMENT = re.compile(r'((?:[^=\["]|\[(?:[^\]"]|"(?:[^"\\]|\\.)*")*\])+)=(.*)', re.DOTALL)
-_CREDENTIAL = re.compile(r"pass|secret|token|key|credential|cert|auth|dsn|url|uri", re.IGNORECASE)
 
 
 def parse_assignment(text: str) -> tuple[FieldPath, Any]:
@@ -86,17 +85,7 @@ def _text(secret: Json) -> str:
 def hidden_values(record: Record, in_git: Json, live: Json) -> list[FieldPath]:
     """What git derives from a secret, and those edits that may be one."""
     marked = [path[2:] for path in map(parse_path, record.secret) if path[:2] in (("data", VALUES_KEY), ("data",))]
-    edits = differing(in_git, live)
-    # An edit to a list moves its items, so a marked position no longer says where the secret is.
-    around = [edit for edit in edits if any(path[: len(edit)] == edit for path in marked)]
-    named = [edit for edit in edits if _CREDENTIAL.search(f"{format_path(edit)} {_names(get(live, edit))}")]
-    return [*marked, *around, *named]
-
-
-def _names(value: Any) -> str:
-    if isinstance(value, dict):
-        return " ".join(f"{key} {child if key == 'name' else _names(child)}" for key, child in value.items())
-    return " ".join(map(_names, value)) if isinstance(value, list) else ""
+    return [*marked, *secret_edits(in_git, live, marked)]
 
 
 def _find(state: State, sync: SyncId, chart: str) -> ObjectId:

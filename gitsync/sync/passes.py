@@ -71,7 +71,7 @@ class Pass:
         self._chosen = ObjectId.parse(request.target) if request.command == "resolve" else None
         self.resolvers: list[LiveResolver] = []
         if request.command == "rotate" and request.target not in memory.state.passwords.ids:
-            self._thawed = frozen_fields(memory.state, request.target)
+            self._thawed = frozen_fields(memory.state, memory.live.client.discovery, request.target)
             renderers.expander = Expander()  # it holds the random values of the last render
         memory.touch([*self._thawed, *filter(None, [self._chosen])])
 

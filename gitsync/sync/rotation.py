@@ -1,5 +1,6 @@
 """Which frozen chart fields `rotate` names, and why one did not change."""
 
+from gitsync.kube.discovery import Discovery
 from gitsync.model.errors import UsageError
 from gitsync.model.ids import ObjectId
 from gitsync.model.report import Entry
@@ -8,8 +9,11 @@ from gitsync.sync.state.store import State
 _MOST_NAMED = 20
 
 
-def frozen_fields(state: State, name: str) -> dict[ObjectId, tuple[str, ...]]:
+def frozen_fields(state: State, discovery: Discovery, name: str) -> dict[ObjectId, tuple[str, ...]]:
     """`name` is OBJECT for all of its frozen fields, OBJECT:FIELD, or a FIELD that only one object has frozen."""
+    kind, slash, rest = name.partition("/")
+    if slash and (resource := discovery.by_name(kind)):  # one of kubectl's spellings
+        name = f"{resource.kind}.{resource.group}".rstrip(".") + f"/{rest}"
     frozen = {id: record.frozen for id, record in state.records.items() if record.frozen and not record.dropped}
     found = {
         id: chosen

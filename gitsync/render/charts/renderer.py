@@ -18,7 +18,7 @@ from gitsync.render.charts.rendering import Rendered, Rendering, TemplateError
 from gitsync.render.charts.traits import Traits, traits_of
 from gitsync.render.files import Files
 from gitsync.render.recent import Recent
-from gitsync.render.values import VALUES_KEY
+from gitsync.render.values import VALUES_KEY, secret_edits
 from gitsync.render.yaml_reader import read_documents
 
 _CHARTS_AT_ONCE = 8
@@ -71,8 +71,10 @@ class Renderer:
             values = self._parsed(release, dig(body, "data", VALUES_KEY)) if body else in_git
         except _BrokenValues as error:
             return _held(release, f"its live values {error}")
+        typed = secret_edits(in_git.data, values.data, release.secret) if values is not in_git else []
+        edited = replace(release, secret=tuple(dict.fromkeys((*release.secret, *sorted(typed, key=str)))))
         try:
-            return self._with_values(release, package, values, files, resolver)
+            return self._with_values(edited, package, values, files, resolver)
         except TemplateError as error:
             if same(values.data, in_git.data):
                 raise

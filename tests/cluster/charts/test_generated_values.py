@@ -74,7 +74,7 @@ def test_a_random_field_is_frozen_until_it_is_rotated(sync, gitsync, kube, audit
     sync(release("large"))
     assert kube.data(keys) == first | {"size": "large"}
 
-    gitsync("rotate", ns, f"{keys}:data.one", expect=0)
+    gitsync("rotate", ns, f"secret/{ns}/keys:data.one", expect=0)
     assert [key for key, value in kube.data(keys).items() if value != first[key]] == ["one", "size"]
     sync()
     assert audit.written() == []

@@ -12,6 +12,7 @@ data:
   size: {{ required "a size is needed" .Values.size | quote }}
   level: {{ .Values.log.level | quote }}
   tag: {{ .Values.tag | quote }}
+  {{ with .Values.apiToken }}header: Bearer {{ . }}{{ end }}
 """
 
 
@@ -41,11 +42,14 @@ def test_an_edit_survives_a_commit_to_another_value_and_conflicts_with_one_to_th
     gitsync("resolve", ns, values, "--take", "git", expect=0)
     assert kube.data(config) == {"size": "huge", "level": "warn", "tag": "16.10"}
 
+    typed = gitsync("values", ns, "web", "--set", "apiToken=Marker123", "-o", "json", expect=0)
+    assert kube.data(config)["header"] == "Bearer Marker123" and "Marker123" not in typed.output
+
     # An edit that breaks the chart holds the chart, and prunes nothing.
     broken = gitsync("values", ns, "web", "--set", "size=null", "-o", "json").objects[config]
     assert broken["action"] == "held" and "a size is needed" in broken["reason"]
     assert kube.data(config)["size"] == "huge"
-    gitsync("resolve", ns, values, "--take", "git", expect=0)
+    assert "Marker123" not in gitsync("resolve", ns, values, "--take", "git", "-o", "json", expect=0).output
     assert kube.data(config) == {"size": "huge", "level": "warn", "tag": "one"}
 
 
@@ -54,5 +58,7 @@ def test_a_chart_with_no_source_writes_only_its_values(sync, gitsync, kube, audi
     sync({"base.yaml": "{a: 1, b: 1}", "web.yaml": release})
     assert audit.written(ns) == [f"patch secrets/{ns}/web-values"]
     gitsync("values", ns, "web", "--set", "c.d=[x]", expect=0)
+    release["spec"]["values"]["c"] = {"e": 3}  # git and the edit each add the map c
+    sync({"web.yaml": release})
     (document,) = read_documents(kube.data(f"Secret/{ns}/web-values")["values.yaml"].encode(), "values.yaml")
-    assert document.value == {"a": 1, "b": 2, "c": {"d": ["x"]}}
+    assert document.value == {"a": 1, "b": 2, "c": {"d": ["x"], "e": 3}}
