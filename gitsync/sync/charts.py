@@ -1,12 +1,17 @@
 """What is remembered of charts between renders: which hooks are due, and which random fields stay as they are."""
 
 from collections.abc import Callable, Collection, Iterable
+from typing import Any
 
 from gitsync.model.fields import ABSENT, FieldPath, format_path, get, parse_path, put
 from gitsync.model.jsondata import Json, loads
+from gitsync.model.secrecy import decoded, encoded
+from gitsync.sync.memory import Memory
 from gitsync.sync.state.records import Record
 from gitsync.sync.state.store import State
 from gitsync.sync.targets import Target
+
+_TOO_SHORT_TO_TELL = 7  # two shorter random values may be equal by chance
 
 
 def note_runs(
@@ -45,7 +50,7 @@ def is_due(state: State, target: Target) -> bool:
 
 
 def freeze(
-    target: Target, git: Json, record: Record, live: Json | None, thawed: Collection[str] = ()
+    memory: Memory, target: Target, git: Json, record: Record, live: Json | None, thawed: Collection[str] = ()
 ) -> tuple[str, ...]:
     """Put the applied value of each random field into `git`, and name those fields.
 
@@ -62,6 +67,28 @@ def freeze(
     for field, path in frozen.items():
         value = get(applied, path)
         value = get(live, path) if value is ABSENT else value
+        value = _applied_elsewhere(memory, target, get(git, path)) if value is ABSENT else value
         if value is not ABSENT and field not in thawed:
             put(git, path, value)
     return tuple(frozen)
+
+
+def is_copy(one: Any, other: Any) -> bool:
+    """Whether two random fields hold one value, as a Secret and a webhook hold one CA."""
+    if not (isinstance(one, str) and isinstance(other, str)) or min(len(one), len(other)) <= _TOO_SHORT_TO_TELL:
+        return False
+    return one == other or encoded(one) == other or one == encoded(other)
+
+
+def _applied_elsewhere(memory: Memory, target: Target, rendered: Any) -> Any:
+    """A field that is new must match its copy in an object that was applied from an earlier render."""
+    for other in memory.targets.by_id.values():
+        if other.manifest.volatile and other.release == target.release and (base := memory.state.get(other.id).base):
+            body = other.manifest.body
+            for path in other.manifest.volatile:
+                theirs = get(body, path)
+                if is_copy(rendered, theirs) and isinstance(applied := get(loads(base), path), str):
+                    if theirs == rendered:
+                        return applied
+                    return encoded(applied) if encoded(theirs) == rendered else decoded(applied) or ABSENT
+    return ABSENT

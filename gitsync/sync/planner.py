@@ -132,7 +132,7 @@ class Planner:
         target, record = case.target, case.record
         if target.hooks and not charts.is_due(self._memory.state, target) and (target.runs or not record.base):
             return Step(case.entry("unchanged"), record)
-        case.frozen = charts.freeze(target, case.git, record, None, self._thawed.get(target.id, ()))
+        case.frozen = charts.freeze(self._memory, target, case.git, record, None, self._thawed.get(target.id, ()))
         after = self._advanced(case)
         if self._has_run(case, after):
             return Step(case.entry("unchanged"), replace(after, write_id=record.write_id, finished=record.finished))
@@ -186,7 +186,7 @@ class Planner:
             return Step(case.entry("skipped", f"the live object says {mark}"), record, result=live)
         if target.runs and not charts.is_due(self._memory.state, target):
             return Step(case.entry("unchanged"), record, result=live)
-        case.frozen = charts.freeze(target, case.git, record, live, self._thawed.get(target.id, ()))
+        case.frozen = charts.freeze(self._memory, target, case.git, record, live, self._thawed.get(target.id, ()))
         after = self._advanced(case)
         if target.runs and (record.base, record.chart) != (after.base, after.chart) and (record.base or target.release):
             return self._creation(case, after, case.entry("updated", "the hook runs again"))

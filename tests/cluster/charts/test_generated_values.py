@@ -5,11 +5,16 @@ from tests.support.expanding import chart, template
 from tests.support.kube_objects import deployment
 
 RANDOM = """\
+{{ $shared := randAlpha 20 }}
+{{ if eq .Values.size "large" }}
+{apiVersion: v1, kind: ConfigMap, metadata: {name: copy}, data: {one: {{ $shared }} } }
+{{ end }}
+---
 apiVersion: v1
 kind: Secret
 metadata: {name: keys}
 stringData:
-  one: {{ randAlpha 20 }}
+  one: {{ $shared }}
   two: {{ randAlpha 20 }}
   size: {{ .Values.size }}
 data:
@@ -60,7 +65,7 @@ def test_a_new_password_never_overwrites_a_key_and_from_adopts_it(sync, kube, ns
     assert kube.data(db) == kube.data(f"Secret/{ns}/copy") == {"password": "in-use"}
 
 
-def test_a_random_field_is_frozen_until_it_is_rotated(sync, gitsync, kube, audit, ns):
+def test_a_random_field_and_its_copies_are_frozen_until_rotated(sync, gitsync, kube, audit, ns):
     keys = f"Secret/{ns}/keys"
 
     def release(size):
@@ -73,8 +78,10 @@ def test_a_random_field_is_frozen_until_it_is_rotated(sync, gitsync, kube, audit
     kube.delete(keys)
     sync(release("large"))
     assert kube.data(keys) == first | {"size": "large"}
+    assert kube.data(f"ConfigMap/{ns}/copy") == {"one": first["one"]}
 
     gitsync("rotate", ns, f"secret/{ns}/keys:data.one", expect=0)
     assert [key for key, value in kube.data(keys).items() if value != first[key]] == ["one", "size"]
+    assert kube.data(f"ConfigMap/{ns}/copy") == {"one": kube.data(keys)["one"]}
     sync()
     assert audit.written() == []
