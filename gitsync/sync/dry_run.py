@@ -44,17 +44,17 @@ class DryRun:
         wanted = Wanted(revision, revision) if revision else self._wanted(work)
         report = report_on(work.memory, Course(self._source).follow(work, wanted, request))
         self._memory = None
-        return self._with_obstacles(report)
+        return self._with_obstacles(report, report.commit)
 
     def preview(self, base: Desired, head: Desired, revision: Revision, *, captured: bool) -> Report:
         """What would follow if `base` became `head`, both rendered with placeholders. `revision` is head's."""
         work, self._memory = self._pass(), None
-        return self._with_obstacles(preview(work, base, head, revision, captured=captured))
+        return self._with_obstacles(preview(work, base, head, revision, captured=captured), "")
 
-    def _with_obstacles(self, report: Report) -> Report:
+    def _with_obstacles(self, report: Report, commit: str) -> Report:
         spec = self._sync.spec
         obstacles = [
-            unmet_dependency(self._sync, report.commit, self._trusted_namespace, self._client.get),
+            unmet_dependency(self._sync, commit, self._trusted_namespace, self._client.get),
             "is suspended" if spec.suspend else "",
             "only observes" if spec.mode == "observe" else "",
         ]

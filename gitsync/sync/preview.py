@@ -18,6 +18,7 @@ from gitsync.model.report import WRITES, Difference, Entry, Report
 from gitsync.model.revision import Revision
 from gitsync.sync import bases
 from gitsync.sync.course import Ending, allows_prune
+from gitsync.sync.parallel import for_each
 from gitsync.sync.passes import Pass
 from gitsync.sync.preview_values import Layering, changed_paths
 from gitsync.sync.prune import MANY, Terms
@@ -37,22 +38,13 @@ def preview(work: Pass, base: Desired, head: Desired, revision: Revision, *, cap
     work.check_data_files(head, targets)
     old, new = (_by_real_id(side, stored) for side in (work.take(base).targets, targets))
     manifests = {id: manifest for id, manifest in stored.items() if id in new or id not in old}
-    skip_marks = (*Policies(head.policies).skip_marks, *marks.DO_NOT_APPLY)
-    known: dict[ObjectId, Entry] = {}  # without the planner
-    for id, target in new.items():
-        before, after = old[id].manifest if id in old else None, target.manifest
-        if id not in stored:
-            mark = marks.find_mark(after.body, skip_marks)
-            entry = (
-                Entry(id, "skipped", after.source, f"git says {mark}")
-                if mark
-                else _outside(work, before, target, targets)
-            )
-            known |= {id: entry} if entry else {}
-        elif _is_plain(after) and not stored[id].secret:
+    known = _outside_entries(work, head, targets, old, [target for id, target in new.items() if id not in stored])
+    for id in new.keys() & stored.keys():
+        before, after = old[id].manifest if id in old else None, new[id].manifest
+        if _is_plain(after) and not stored[id].secret:
             manifests[id] = after
         elif before and changed_paths(before, after):
-            live = memory.live.get(id, target.version)
+            live = memory.live.get(id, new[id].version)
             manifests[id] = Layering(stored[id], memory.state.get(id), live, before, after, captured).manifest()
             if id.type == SECRET or manifests[id].secret or after.placeholders:
                 memory.unchecked.add(id)
@@ -62,7 +54,9 @@ def preview(work: Pass, base: Desired, head: Desired, revision: Revision, *, cap
     # A new trigger has not been seen before, so it cannot fire; and it may be anyone's object.
     triggers = {reaction.name: reaction.spec.when for reaction in base.reactions}
     reactions = tuple(each for each in head.reactions if triggers.get(each.name) == each.spec.when)
-    prepared = work.take(replace(head, manifests=tuple(manifests.values()), reactions=reactions, waiting=()))
+    # What waits on both sides lacks only the cluster.
+    waiting = tuple(each for each in head.waiting if each.id not in {other.id for other in base.waiting})
+    prepared = work.take(replace(head, manifests=tuple(manifests.values()), reactions=reactions, waiting=waiting))
     # The planner sees no additions, and would take a revision that replaces every object for an empty one.
     replaces_all = bool(new) and not manifests and len(stored) <= MANY
     terms = Terms(work.access.sync.spec.prune, allow_many=replaces_all or allows_prune(revision))
@@ -115,6 +109,23 @@ def _shown(work: Pass, entry: Entry) -> Entry:
         for each in entry.changes
     )
     return replace(entry, changes=tuple({each.field: each for each in changes}.values()))
+
+
+def _outside_entries(
+    work: Pass, head: Desired, targets: Targets, old: dict[ObjectId, Target], outside: list[Target]
+) -> dict[ObjectId, Entry]:
+    skip_marks = (*Policies(head.policies).skip_marks, *marks.DO_NOT_APPLY)
+    entries: dict[ObjectId, Entry] = {}
+
+    def judge(target: Target) -> None:
+        before = old[target.id].manifest if target.id in old else None
+        if mark := marks.find_mark(target.manifest.body, skip_marks):
+            entries[target.id] = Entry(target.id, "skipped", target.manifest.source, f"git says {mark}")
+        elif entry := _outside(work, before, target, targets):
+            entries[target.id] = entry
+
+    for_each(judge, outside)
+    return entries
 
 
 def _outside(work: Pass, before: Manifest | None, target: Target, targets: Targets) -> Entry | None:

@@ -66,8 +66,8 @@ def test_one_pull_request_is_opened_and_a_forks_branch_of_that_name_is_not_taken
 def test_a_status_fits_the_forge_and_may_be_repeated(server, forge, waits):
     server.faults.append(Fault("POST", as_json(409, {"message": "Another update is in progress"})))
     for state in ("pending", "pending", "failure", "success"):
-        forge.set_status("c" * 40, "gitsync/shop", state, "🔥 " * 200, "https://example.com")
-    assert {(status["commit"], status["context"]) for status in server.statuses} == {("c" * 40, "gitsync/shop")}
+        forge.set_status("d" * 40, "gitsync/shop", state, "🔥 " * 200, "https://example.com")
+    assert {(status["commit"], status["context"]) for status in server.statuses} == {("d" * 40, "gitsync/shop")}
     assert [status["state"][:4] for status in server.statuses[-2:]] == ["fail", "succ"]
 
 
