@@ -15,12 +15,12 @@ from gitsync.controller.webhook_keys import WebhookKeys
 from gitsync.controller.worker import Shared, Worker
 from gitsync.kube.client import Client
 from gitsync.kube.errors import ApiError
-from gitsync.kube.lease import LEASES, ROLE, lease_name
+from gitsync.kube.lease import LEASES, ROLE, Sighting, lease_name
 from gitsync.kube.watch import Watch
 from gitsync.model.errors import GitsyncError
 from gitsync.model.ids import SyncId
 from gitsync.model.jsondata import Json, dig
-from gitsync.model.marks import annotation
+from gitsync.model.marks import annotation, label
 from gitsync.model.outcome import Outcome
 from gitsync.model.sync_object import SYNC, SyncObject
 from gitsync.sync import crd
@@ -56,6 +56,8 @@ class Controller:
         self._syncs: dict[SyncId, SyncObject] = {}
         self._workers: dict[SyncId, Worker] = {}
         self._leaving: list[Worker] = []
+        # Of every Sync's Lease, so that a dead replica's has already run out when its Syncs become ours.
+        self._sightings: dict[SyncId, Sighting] = {}
         self._to_relay: set[SyncId] = set()
         self._watches: list[Watch] = []
         self._leases_known = False
@@ -182,7 +184,7 @@ class Controller:
             self._leaving.append(self._workers.pop(id))
             worker.stop()
         if sync and ours and id not in self._workers and self._leases_known and not self._stopping:
-            self._workers[id] = Worker(self._shared, sync, now)
+            self._workers[id] = Worker(self._shared, sync, now, self._sightings.get(id))
             self._workers[id].start()
 
     def _serves(self, sync: SyncObject) -> bool:
@@ -207,19 +209,24 @@ class Controller:
         if self._members:
             self._members.listed(bodies)
             self._members.refresh()
-        leases = {(body["metadata"]["namespace"], body["metadata"]["name"]): body for body in bodies}
+        leases = {_leased(body): body for body in bodies}
         with self._lock:
+            self._sightings = {id: Sighting(body, self._sightings.get(id)) for id, body in leases.items()}
             workers = list(self._workers.values())
             self._leases_known = True
             self._assign_all()
         for worker in workers:
-            worker.lease_seen(leases.get((worker.id.namespace, lease_name(worker.id))))
+            worker.lease_seen(leases.get(worker.id))
 
     def _lease_changed(self, body: Json, deleted: bool) -> None:
-        metadata = body["metadata"]
-        if worker := self._workers.get(SyncId(metadata["namespace"], metadata["name"].removeprefix("gitsync."))):
+        id = _leased(body)
+        with self._lock:
+            before, worker = self._sightings.pop(id, None), self._workers.get(id)
+            if not deleted:
+                self._sightings[id] = Sighting(body, before)
+        if worker:
             worker.lease_seen(None if deleted else body)
-        elif self._members and metadata["labels"].get(ROLE) == "replica":
+        elif self._members and label(body, ROLE) == "replica":
             self._members.seen(body, deleted)
             self._wake.set()
 
@@ -261,6 +268,10 @@ class Controller:
         if self._complaints.get(what) != error.reason:
             self._complaints[what] = error.reason
             log.warning("%s: %s", what, error)
+
+
+def _leased(lease: Json) -> SyncId:
+    return SyncId(lease["metadata"]["namespace"], lease["metadata"]["name"].removeprefix("gitsync."))
 
 
 def _uid(sync: SyncObject) -> str:

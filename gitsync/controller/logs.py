@@ -16,7 +16,7 @@ from gitsync.model.times import timestamp
 
 log = logging.getLogger(__name__)
 
-_FIELDS = ("sync", "object", "source", "cause", "phase", "reason", "commit", "counts", "seconds", "url")
+_FIELDS = ("sync", "object", "source", "cause", "phase", "reason", "commit", "counts", "reactions", "seconds", "url")
 _MOST_LINES = 20  # of each sort, for one pass
 
 
@@ -86,5 +86,6 @@ class PassLog:
             for problem in report.errors[:_MOST_LINES]:
                 log.error("%s", problem.message, extra={**sync, "source": problem.source})
         fields = {"cause": cause, "phase": report.phase, "reason": report.reason, "commit": report.commit[:12]}
+        fields["reactions"] = ",".join(report.reactions)
         level = logging.WARNING if report.phase in ("Failed", "Conflict") else logging.INFO
         log.log(level, "pass", extra={**sync, **fields, "counts": counts, "seconds": round(outcome.seconds, 3)})

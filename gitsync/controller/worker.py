@@ -17,7 +17,7 @@ from gitsync.controller.mailbox import Ticket
 from gitsync.controller.polling import Poller, Polls
 from gitsync.controller.schedule import Cause, Schedule
 from gitsync.kube.client import Client
-from gitsync.kube.lease import Lease
+from gitsync.kube.lease import Lease, Sighting
 from gitsync.model.errors import GitsyncError
 from gitsync.model.ids import ObjectId, SyncId
 from gitsync.model.jsondata import Json, dig
@@ -51,9 +51,9 @@ class Shared:
 class Worker:
     """The public methods are for other threads: they leave word and wake the worker's own."""
 
-    def __init__(self, shared: Shared, sync: SyncObject, now: float) -> None:
+    def __init__(self, shared: Shared, sync: SyncObject, now: float, rival: Sighting | None) -> None:
         self.id, self.uid = sync.id, sync.body["metadata"]["uid"]
-        self.lease = Lease(shared.client, sync.id, role="controller")
+        self.lease = Lease(shared.client, sync.id, role="controller", rival=rival)
         self._shared = shared
         self._desk = Desk(shared.client, self.lease.identity)
         self._log = PassLog(sync.id)

@@ -62,7 +62,15 @@ class Sighting:
 
 
 class Lease:
-    def __init__(self, client: Client, id: SyncId, *, role: Role = "command", duration: int = DURATION) -> None:
+    def __init__(
+        self,
+        client: Client,
+        id: SyncId,
+        *,
+        role: Role = "command",
+        duration: int = DURATION,
+        rival: Sighting | None = None,
+    ) -> None:
         self.identity = holder.new_identity()
         self.duration = duration
         self._client = client
@@ -72,7 +80,7 @@ class Lease:
         self._held: Json | None = None  # the metadata of our last write
         self._acquired = ""
         self._valid_until = -math.inf
-        self._rival: Sighting | None = None
+        self._rival = rival
 
     @property
     def holder(self) -> str:

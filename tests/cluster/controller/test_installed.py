@@ -15,6 +15,7 @@ from tests.support.faulty_proxy import FaultyProxy
 from tests.support.git_servers import GitHttp
 from tests.support.kube import Kube
 from tests.support.kube_objects import config_map, deployment
+from tests.support.stories import Story
 from tests.support.waiting import eventually
 
 
@@ -114,6 +115,25 @@ def test_with_its_own_account_it_serves_many_syncs_and_no_bad_one_delays_another
         eventually(lambda: not syncs.holder("app"))
         assert controller.stop().status == 0
     assert kube.list("Lease.coordination.k8s.io", DEFAULT_NAMESPACE) == []
+
+
+def test_a_story_passes_with_its_own_account(gitsync, plane, kube, syncs, repo, git, ns, audit):
+    def issue(serial: int) -> None:
+        metadata = {"name": "gateway-tls", "namespace": ns}
+        kube.apply({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {"tls.crt": str(serial)}})
+
+    Story(gitsync, kube, repo, ns, "2-serving-certificate", "edge-gateway")
+    issue(1)
+    syncs.create(ns, f"{git.url}/repo")
+    controller = gitsync.start("run", "--kubeconfig", plane.service_account_kubeconfig(DEFAULT_NAMESPACE, "gitsync"))
+    syncs.reach(ns)
+    issue(2)
+    eventually(lambda: len(kube.list("ReplicaSet.apps", ns)) == 2)
+    syncs.reach(ns)
+    assert controller.stop().status == 0
+    account = f"system:serviceaccount:{DEFAULT_NAMESPACE}:gitsync"
+    assert audit.written(user=account) == [f"patch deployments/{ns}/gateway"] * 2
+    assert [str(request) for request in audit.requests(account) if request.code == 403] == []
 
 
 def test_replicas_share_the_syncs_and_finish_a_killed_ones_pass(gitsync, plane, kube, syncs, repo, git, ns):
