@@ -1,5 +1,7 @@
 """Charts with the real helm. Those that use `lookup` are in tests/cluster."""
 
+import hashlib
+
 import pytest
 
 from gitsync.render.charts import helm
@@ -167,6 +169,19 @@ def test_a_login_stays_with_its_host_and_the_machines_own_need_a_trusted_sync(se
         Expanding()(files)
         assert storage.requests == [("/blob", "")]
     assert "401" in Expanding(trusted=False).refusal(files)
+
+
+def test_a_source_may_be_an_archive_in_the_repository_or_a_digest_in_a_registry(server):
+    manifest = server.content["/v2/team/web/manifests/1.0.0"]
+    digest = f"sha256:{hashlib.sha256(manifest).hexdigest()}"
+    server.content[f"/v2/team/web/manifests/{digest}"] = manifest
+    results = []
+    for source in ("web.tgz", {"repo": server.oci, "name": "web", "version": digest}):
+        files = {"web.tgz": server.content["/stable/web-1.0.0.tgz"], "web.yaml": chart("web", source)}
+        results.append(
+            [each.raw for each in Expanding(chart_logins=server.docker_config)(files).manifests if each.chart]
+        )
+    assert results[0] == results[1] != []
 
 
 def test_a_bad_source_is_refused_with_its_cause(server):
