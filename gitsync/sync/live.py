@@ -111,6 +111,7 @@ class Live:
         for id in list(self._objects) if everything else ():
             self.expire(id)
         self.load({id: held.version for id, held in self._objects.items() if not held.fresh})
+        self._changed.update(self._failures)  # what cannot be read must not pass for unchanged
 
     def take_changes(self) -> set[ObjectId]:
         """The objects that someone else was found to have changed since the last call."""

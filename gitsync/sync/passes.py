@@ -127,13 +127,13 @@ class Pass:
     def _check_request(self, result: Result) -> None:
         """Later rounds must not carry the request out again."""
         request, name = self._request, self.memory.sync.name
-        if self._chosen and not result.chosen:
+        entry = self.memory.entries.get(self._chosen) if self._chosen else None
+        if self._chosen and not result.chosen and not (entry and entry.action == "failed"):  # the report says why
             what = "conflict" if request.take == "live" else "conflict or kept edit"
             where = f"{request.field} of {self._chosen}" if request.field else self._chosen
-            entry = self.memory.entries.get(self._chosen)
             if entry is None:
                 result.misuse = UsageError(f"the Sync {name} does not manage {self._chosen}")
-            elif entry.action in ("skipped", "failed") or (entry.conflicts and not request.field):
+            elif entry.action == "skipped" or (entry.conflicts and not request.field):
                 result.misuse = UsageError(f"{self._chosen} cannot be resolved that way: {entry.reason}")
             else:
                 result.misuse = UsageError(f"{where} has no {what}; `gitsync status {name}` shows what there is")

@@ -58,7 +58,7 @@ class InProcess:
         sync = get_sync(self._direct, self._id)
         outcome = self._session.run(sync, request, fetch=time.monotonic(), watched=self._watched)
         report = outcome.report.to_json()
-        if "a bug in gitsync" in str(report["errors"]) or (outcome.misuse and report["phase"] != "Failed"):
+        if "a bug in gitsync" in str(report["errors"]) or outcome.misuse:
             raise Violation(f"{outcome.misuse or ''} {report['errors']}")
         if not outcome.ran:  # the report is the last pass's, whose writes are not this one's
             report["objects"] = [

@@ -10,6 +10,7 @@ from tests.soak.in_process import InProcess
 from tests.soak.kinds import ConfigMap, Deployment, Secret, envelope
 from tests.soak.proxy import proxy_for, refusal
 from tests.soak.sequence import Sequence
+from tests.soak.tracked import Resolution
 from tests.soak.world import Cluster
 
 
@@ -27,11 +28,11 @@ class Story:
     def commit(self, *objects):
         self._remote.commit({f"{each['metadata']['name']}.yaml": each for each in objects})
 
-    def sync(self, tamper=lambda call: call.forward()):
+    def sync(self, tamper=lambda call: call.forward(), resolution=None):
         """Each object's entry by name, and the phase."""
         self._passes.watch()
         with self._proxy.serving(tamper):
-            report = self._passes.run(None)
+            report = self._passes.run(resolution)
         return {"phase": report["phase"]} | {entry["id"].rpartition("/")[2]: entry for entry in report["objects"]}
 
     def die_after(self, request):
@@ -150,3 +151,18 @@ def test_lost_state_keeps_an_edit_inside_a_list_item_that_git_has_dropped(story)
         story.commit(Deployment().body(story.namespace, "web", {"image": image}))
         assert len(story.sync()["web"]["edits"]) == 1
         assert Deployment().fields(story.cluster.get(web)) == {"image": image, "B": "hotfix"}
+
+
+def test_an_object_that_cannot_be_read_fails_the_pass_and_is_no_misuse_of_resolve(story):
+    app = story.id("ConfigMap", "app")
+    story.commit(ConfigMap().body(story.namespace, "app", {"a": "git"}))
+    story.sync()
+    story.cluster.patch(app, {"data": {"a": "hotfix"}})
+
+    def unreadable(call):
+        return refusal(500, "InternalError", "broken") if str(call) == "GET configmaps/app" else call.forward()
+
+    for resolution in (None, Resolution(app, "git", "", frozenset())):
+        report = story.sync(unreadable, resolution)
+        assert (report["phase"], report["app"]["action"]) == ("Failed", "failed")
+    assert [edit["live"] for edit in story.sync()["app"]["edits"]] == ["hotfix"]
