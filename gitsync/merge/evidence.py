@@ -48,6 +48,7 @@ class Evidence:
         """Whether the field is as gitsync's last write left it, with nothing in it but git's value."""
         return (
             self._situation.own_fields_are_base
+            and not self.owners.retired
             and self.owners.mine(path)
             and not self.owners.others(path)
             and not self.near_known(path)
@@ -59,12 +60,15 @@ class Evidence:
         return self.owners.recorded and not (owned or self.is_data(path) or self.near_known(path))
 
     def is_edited(self, path: FieldPath, base: Any, live: Any, shape: Shape) -> bool:
-        if equivalent(base, live, shape) or (base is ABSENT and self.is_server_default(path)):
+        if equivalent(base, live, shape):
+            return False
+        if base is ABSENT and self.is_server_default(path) and not self.owners.incomplete:
             return False
         # Ownership of an empty field that the server dropped outlives the deletion of what held it.
         deleted_whole = live is ABSENT and isinstance(base, dict | list) and bool(base)
         if not deleted_whole and self.is_our_own(path):
-            return False
+            # So does that of a field which the server cleared along with an edit, like a ClusterIP's nodePort.
+            return live is ABSENT and bool(base) and self.stored_base(path) not in (UNKNOWN, ABSENT)
         stored = self.stored_base(path)
         if stored is UNKNOWN:
             return not (live is ABSENT and base in ({}, [], "") and not self._keeps_empty(path))

@@ -70,6 +70,7 @@ class Situation:
     known: Mapping[str, Known] = field(default_factory=dict)
     inherited: Collection[str] = ()  # others' fields at adoption, which `revert` leaves
     as_stored: Callable[[Json], Json | None] = lambda _: None  # an object as the server would store it, if it would
+    is_served: Callable[[str], bool] = lambda _: True  # whether the kind still has that API version
     new_passwords: Collection[str] = ()
     backed_off: Collection[str] = ()  # fields that are not to be reverted for now
     rejected: Collection[FieldPath] = ()  # edits that the server will not take together with git's change

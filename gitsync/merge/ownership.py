@@ -1,7 +1,7 @@
 """Who owns which field, by an object's managedFields, and how to take fields over."""
 
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Callable, Iterable
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from gitsync.model.fields import ABSENT, FieldPath, Item, Step, get, key_text
@@ -19,15 +19,28 @@ def is_kubectl(manager: str) -> bool:
 
 
 class Owners:
-    def __init__(self, live: Json) -> None:
+    def __init__(self, live: Json, is_served: Callable[[str], bool] = lambda _: True) -> None:
         self._live = live
         self._entries: list[Json] = dig(live, "metadata", "managedFields") or []
         self._mine = next((entry.get("fieldsV1") for entry in self._entries if _is_ours(entry)), None)
         self._theirs = [entry for entry in self._entries if entry.get("manager") != FIELD_MANAGER]
+        self._other_versions = {entry.get("apiVersion") for entry in self._entries} - {live.get("apiVersion"), None}
+        # While an entry names a version that is gone, the server records no change of ownership and refuses applies.
+        self.retired = {version for version in self._other_versions if version and not is_served(version)}
 
     @property
     def recorded(self) -> bool:
         return bool(self._entries)
+
+    @cached_property
+    def incomplete(self) -> bool:
+        """Whether someone may have set a field that seems unowned: it can have another name in their API version."""
+        return bool(self.retired) or any(
+            entry.get("apiVersion") in self._other_versions and not _all_exist(fields, self._live.get(key[2:]))
+            for entry in self._theirs
+            for key, fields in (entry.get("fieldsV1") or {}).items()
+            if key not in ("f:metadata", "f:status")
+        )
 
     def mine(self, path: FieldPath) -> bool:
         """Whether gitsync owns anything at or below `path`."""
@@ -46,7 +59,7 @@ class Owners:
         The fields of `adopted` leave the tools that gitsync takes over from. None if nothing has to move.
         """
         moving = [path for path in removals if self.others(path) or not self.mine(path)]
-        if not moving and adopted is None:
+        if not (moving or self.retired) and adopted is None:
             return None
         entries: list[Json] = clone(self._entries)
         ours = next(filter(_is_ours, entries), None)
@@ -54,8 +67,10 @@ class Owners:
             ours = {"manager": FIELD_MANAGER, "operation": "Apply", "apiVersion": self._live["apiVersion"]}
             entries.append(ours)
         ours.update(fieldsType="FieldsV1", fieldsV1=ours.get("fieldsV1") or {})
-        moved = bool(moving)
+        moved = bool(moving or self.retired)
         for entry in entries:
+            if entry.get("apiVersion") in self.retired:
+                entry["apiVersion"] = self._live["apiVersion"]
             if entry is not ours and entry.get("fieldsV1"):
                 for path in moving:
                     _remove(entry["fieldsV1"], path)
@@ -111,6 +126,11 @@ def _node(node: Json | None, path: FieldPath) -> Json | None:
             return None
         node = node[key]
     return node
+
+
+def _all_exist(node: Json, value: Any) -> bool:
+    children = ((below, get(value, (_step_of(key),))) for key, below in node.items() if key != ".")
+    return all(child is not ABSENT and _all_exist(below, child) for below, child in children)
 
 
 def _remove(node: Json, path: FieldPath) -> None:

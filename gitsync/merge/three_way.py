@@ -70,7 +70,7 @@ class Merged:
 
 
 def merge(situation: Situation, base: Json | None, git: Json, live: Json) -> Merged:
-    owners = Owners(live)
+    owners = Owners(live, situation.is_served)
     evidence = Evidence(situation, base, git, owners)
     walk = Walk(
         evidence,
@@ -82,7 +82,7 @@ def merge(situation: Situation, base: Json | None, git: Json, live: Json) -> Mer
     sent = walk.field((), sides[0], sides[1], sides[2], situation.shape)
     metadata = {key: value for key, value in git["metadata"].items() if key not in _MERGED_METADATA}
     body = {**sent, "apiVersion": git["apiVersion"], "kind": git["kind"], "metadata": metadata | sent["metadata"]}
-    writes = walk.writes + _outdated_defaults(walk.writes, git)
+    writes = walk.writes + _outdated_defaults(walk.writes, git) + _outdated_aliases(walk.writes, git, live)
     return Merged(situation, base, git, live, walk.findings, clone(body), writes, walk.carried, owners)
 
 
@@ -103,11 +103,28 @@ def _content(body: Json, situation: Situation) -> Json:
             del metadata["labels"]
     if situation.id.is_config and isinstance(content.get("data"), dict):
         content["data"] = {key: "" if value is None else value for key, value in content["data"].items()}
+    if situation.id.is_config and isinstance(content.get("binaryData"), dict):
+        content["binaryData"] = {key: _unwrapped(value) for key, value in content["binaryData"].items()}
     if situation.id.type in WORKLOADS and get(content, CONFIG_HASH_PATH) is not ABSENT:
         content = written(content, [(CONFIG_HASH_PATH, ABSENT)])
         if not get(content, CONFIG_HASH_PATH[:-1]):
             put(content, CONFIG_HASH_PATH[:-1], ABSENT)
     return content
+
+
+def _unwrapped(base64: object) -> object:
+    return base64.replace("\n", "").replace("\r", "") if isinstance(base64, str) else base64 or ""
+
+
+def _outdated_aliases(writes: list[tuple[FieldPath, object]], git: Json, live: Json) -> list[tuple[FieldPath, object]]:
+    """The server fills in a pod's account under two names, and restores either from the one that is left."""
+    twins = [
+        (*path[:-1], "serviceAccountName" if path[-1] == "serviceAccount" else "serviceAccount")
+        for path, value in writes
+        if path[-2:] == ("spec", "serviceAccount") or (path[-2:] == ("spec", "serviceAccountName") and value is ABSENT)
+        if "." not in git["apiVersion"]
+    ]
+    return [(twin, ABSENT) for twin in twins if get(git, twin) is ABSENT and get(live, twin) is not ABSENT]
 
 
 def _outdated_defaults(writes: list[tuple[FieldPath, object]], git: Json) -> list[tuple[FieldPath, object]]:

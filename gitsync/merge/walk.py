@@ -107,15 +107,19 @@ class Walk:
                 sent[key] = None
         is_structure = not keys and not self.evidence.is_container_of_data(path) and (shape.fields or not shape.element)
         if git is ABSENT and live is not ABSENT and is_structure:
-            return self._dropped_structure(path, base, live, sent, self.findings[start:])
+            return self._dropped_structure(path, base, live, sent, start)
         return sent if sent or (git is not ABSENT and live is not ABSENT) else ABSENT
 
-    def _dropped_structure(
-        self, path: FieldPath, base: Any, live: Any, sent: dict[str, Any], within: list[Finding]
-    ) -> Any:
-        """It goes whole, with its defaults, unless something of someone's is in it."""
+    def _dropped_structure(self, path: FieldPath, base: Any, live: Any, sent: dict[str, Any], start: int) -> Any:
+        """It goes whole, with its defaults whoever owns them, unless something of someone's is in it."""
+        within = [
+            found
+            for found in self.findings[start:]
+            if found.kind is not Kind.FOREIGN or base is ABSENT or self.judge.is_someones(found)
+        ]
         if any(found.kind not in (Kind.CHANGE, Kind.AGREED) for found in within):
             return sent or ABSENT
+        self.findings[start:] = within
         if within:
             self.writes.append((path, ABSENT))
         elif base is not ABSENT:

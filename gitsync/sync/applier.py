@@ -18,6 +18,7 @@ from gitsync.sync.health import health_of
 from gitsync.sync.memory import Memory
 from gitsync.sync.parallel import for_each
 from gitsync.sync.planner import MOST_ATTEMPTS, Planner
+from gitsync.sync.prune import with_unwritten_keep_mark
 from gitsync.sync.redaction import Redactor
 from gitsync.sync.state.records import NO_RECORD
 from gitsync.sync.steps import Moved, Step
@@ -61,6 +62,8 @@ class Applier:
     def record(self, step: Step, *, listed: bool = True) -> None:
         memory, id = self._memory, step.id
         record = memory.state.get(id) if self.manner == "observe" else step.record
+        if self.manner != "observe" and (target := memory.targets.by_id.get(id)):
+            record = with_unwritten_keep_mark(record, target)
         memory.remember(id, step.entry if listed else None, record)
         if step.entry.action in WRITES:
             self.done[id] = step.entry
@@ -80,7 +83,7 @@ class Applier:
         if not again.verb and step.verb != "delete" and again.record.write_id == step.record.write_id:
             earlier = marks.label(step.live, marks.WRITE_ID)
             if earlier != step.record.write_id:  # it was our own write, whose reply was lost
-                self.done[step.id] = step.entry
+                self.done[step.id] = replace(step.entry, health=again.entry.health)
         return again
 
     def _was_tried(self, step: Step) -> bool:
@@ -196,7 +199,9 @@ class Applier:
             self._memory.pending.update(self._memory.users.get(step.id, ()))
         if step.id.type == CRD and step.body:
             self._new_kinds.add(defined_type(step.body.get("spec")))
-        self.record(replace(step, entry=replace(step.entry, health="healthy", health_reason="")))
+        self.record(
+            replace(step, entry=replace(step.entry, health="healthy" if step.live else "unknown", health_reason=""))
+        )
 
     def _observe(self, step: Step) -> None:
         reason = f"only observed: mode `apply` would {_OBSERVED.get(step.entry.action, 'restart')} it"
@@ -218,7 +223,7 @@ class Applier:
                 stored = self._writer.write(Step(entry, NO_RECORD, "apply", body), dry_run=self.manner == "plan")
             except (ApiError, Moved):
                 continue  # it may exist all the same; if not, each object in it says so
-            self.done[id] = entry
+            self.done[id] = entry if self.manner == "apply" else replace(entry, health="unknown")
             if self.manner == "apply":
                 live.store(id, stored)
 

@@ -5,12 +5,12 @@ from functools import cache
 from typing import Any
 
 from gitsync.kube.errors import ApiError
-from gitsync.merge.findings import Choice, Kind, Mode, Situation
+from gitsync.merge.findings import Choice, Finding, Kind, Mode, Situation
 from gitsync.merge.rules import Policies, Rules
 from gitsync.merge.three_way import Merged, merge, written
 from gitsync.model import marks
 from gitsync.model.errors import GitsyncError
-from gitsync.model.fields import FieldPath
+from gitsync.model.fields import ABSENT, FieldPath, get
 from gitsync.model.ids import ObjectId, group_of
 from gitsync.model.jsondata import Json, dig, loads
 from gitsync.render.yaml_reader import read_documents
@@ -22,6 +22,7 @@ BLENDED = "-b"  # ends the id of a write that sent someone's edit back, in case 
 
 _REFUSALS = (400, 403, 404, 405, 413, 422)
 _MOST_SUSPECTS = 30
+_RECHECK_VERSIONS_AFTER = 60.0
 
 
 @dataclass(frozen=True)
@@ -84,9 +85,17 @@ class Merger:
             known=record.known,
             inherited=record.inherited,
             as_stored=lambda body: self.as_stored({**body, "metadata": live["metadata"]}, live),
+            is_served=lambda api_version: self._is_served(id, api_version),
             new_passwords=self._memory.state.passwords.new_values,
             backed_off=[key[1] for key in self.fights if isinstance(key, tuple) and key[0] == id],
         )
+
+    def _is_served(self, id: ObjectId, api_version: str) -> bool:
+        """Only a CRD forgets how to convert from a version."""
+        if "." not in id.group:
+            return True
+        self._client.discovery.refresh(_RECHECK_VERSIONS_AFTER)
+        return self._client.discovery.find(*id.type, api_version.rpartition("/")[2]) is not None
 
     def as_stored(self, body: Json, live: Json) -> Json | None:
         """What the server would make of `body` in place of `live`, or None if it would refuse it."""
@@ -108,11 +117,12 @@ class Merger:
 
     def _culprits(self, merged: Merged) -> list[FieldPath]:
         """The fewest edits whose undoing makes the server take git's change."""
-        undo: list[tuple[FieldPath, object]] = [
-            (found.path, found.git)
+        edits = {
+            found.path: _undoing(merged, found)
             for found in merged.findings
             if found.kind in (Kind.KEPT, Kind.FOREIGN) and found.path[0] != "metadata" and not found.inside
-        ]
+        }
+        undo = list(dict(edits.values()).items())
 
         def accepted(undone: list[tuple[FieldPath, object]]) -> bool:
             return self.as_stored(written(merged.result, undone), merged.live) is not None
@@ -122,7 +132,7 @@ class Merger:
         for suspect in undo[:_MOST_SUSPECTS]:
             rest = [other for other in undo if other is not suspect]
             undo = rest if rest and accepted(rest) else undo
-        return [path for path, _ in undo]
+        return [path for path, undoing in edits.items() if undoing in undo]
 
     def _autoscaled_in(self, namespace: str) -> set[ObjectId]:
         resource = self._client.discovery.find("autoscaling", "HorizontalPodAutoscaler")
@@ -138,6 +148,13 @@ class Merger:
             if scaler["metadata"].get("namespace") == namespace
             if isinstance(aim := dig(scaler, "spec", "scaleTargetRef"), dict)
         }
+
+
+def _undoing(merged: Merged, found: Finding) -> tuple[FieldPath, object]:
+    """What was added to a structure that git drops keeps all of it there, so all of it goes with the addition."""
+    above = (found.path[:depth] for depth in range(1, len(found.path)))
+    dropped = (path for path in above if get(merged.git, path) is ABSENT and get(merged.base, path) is not ABSENT)
+    return next(dropped, found.path), found.git
 
 
 def _read_yaml(text: str) -> Any:

@@ -46,6 +46,8 @@ class _Case:
     frozen: tuple[str, ...] = ()
 
     def entry(self, action: Action, reason: str = "", **more: Any) -> Entry:
+        if action == "failed" or (self.live is None and action != "unchanged"):
+            more.setdefault("health", "unknown")
         return Entry(self.target.id, action, self.target.manifest.source, reason, frozen=self.frozen, **more)
 
 
@@ -205,7 +207,7 @@ class Planner:
             finished=has_ended(live) if target.runs or target.id.type == JOB else "",
         )
         changes, kept = merged.of_kind(Kind.CHANGE), merged.of_kind(Kind.KEPT)
-        reason = _REASONS[mode] or _notes(kept) or _why_written(changes, live, self._memory)
+        reason = _REASONS[mode] or case.redactor.notes(kept) or _why_written(changes, live, self._memory)
         entry = case.entry("unchanged", reason, edits=case.redactor.differences(kept))
         step = Step(self.with_health(entry, live, case.redactor), after, "", merged.body, live, merged.result)
         step = self._with_restart(case, replace(step, redactor=case.redactor, merged=merged, wake=self._wake(merged)))
@@ -231,7 +233,7 @@ class Planner:
             )
         entry = case.entry(
             "held",
-            _notes(conflicts) or _BOTH_CHANGED,
+            case.redactor.notes(conflicts) or _BOTH_CHANGED,
             edits=case.redactor.differences(merged.of_kind(Kind.KEPT)),
             conflicts=case.redactor.differences(conflicts),
             decision=True,
@@ -336,10 +338,6 @@ def _others_fields(merged: Merged) -> tuple[str, ...]:
 def _chosen(merged: Merged, record: Record) -> list[Finding]:
     """Edits that `resolve` gave up, but which stay in the object for as long as it is held."""
     return [found for found in merged.of_kind(Kind.CHANGE) if found.field in record.known]
-
-
-def _notes(findings: Sequence[Finding]) -> str:
-    return "; ".join(dict.fromkeys(f"{found.field}: {found.note}" for found in findings if found.note))
 
 
 def _why_written(changes: Sequence[Finding], live: Json, memory: Memory) -> str:

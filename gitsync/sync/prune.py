@@ -19,7 +19,7 @@ from gitsync.sync.merging import Merger
 from gitsync.sync.redaction import Redactor
 from gitsync.sync.state.records import NO_RECORD, Record
 from gitsync.sync.steps import Moved, Step
-from gitsync.sync.targets import defined_type
+from gitsync.sync.targets import Target, defined_type
 
 MANY = 10
 
@@ -143,7 +143,7 @@ class Pruner:
         except Unreachable:
             raise
         except GitsyncError as error:
-            return Step(Entry(id, "failed", stored.source, str(error)), stored)
+            return Step(Entry(id, "failed", stored.source, str(error), health="unknown"), stored)
 
     def _decide(self, id: ObjectId, stored: Record) -> Step:
         live = self._memory.live.get(id, _version(stored)) if _version(stored) else None
@@ -193,6 +193,18 @@ def note_baseline(memory: Memory, dropped: Sequence[ObjectId]) -> None:
     else:
         present = sum(map(counts, state.records.values()))  # fewer than noted, once an earlier deletion has gone ahead
         state.change(prune_baseline=min(state.summary.prune_baseline or present, present))
+
+
+def with_unwritten_keep_mark(record: Record, target: Target) -> Record:
+    """Git's last word on pruning counts even if it never reached the object, which was skipped, held or failing."""
+    if record.keep or record.base in (b"", target.manifest.raw):
+        return record
+    git, base = target.manifest.body, loads(record.base)
+    if (mark := marks.find_mark(git, marks.NEVER_PRUNE)) and not marks.find_mark(base, marks.NEVER_PRUNE):
+        return replace(record, keep=f"git says {mark}")
+    if target.id.type in _HOLD_DATA and marks.find_mark(base, marks.PRUNE) and not marks.find_mark(git, marks.PRUNE):
+        return replace(record, keep='git has withdrawn its gitsync.dev/prune: "true"')
+    return record
 
 
 def _unless_in_use(step: Step, staying: Sequence[ObjectId]) -> Step:

@@ -212,7 +212,7 @@ class Reconciler:
         for each in waiting:
             id = each.id._replace(name=each.id.name.replace("/", "-") or "unknown")
             if id not in memory.targets.by_id:
-                memory.remember(id, Entry(id, "held", each.source, each.reason), memory.state.get(id))
+                memory.remember(id, Entry(id, "held", each.source, each.reason, health="unknown"), memory.state.get(id))
 
     def _finished(self) -> Result:
         memory, result, reactions = self._memory, self._result, self._reactions

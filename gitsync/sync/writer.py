@@ -78,7 +78,12 @@ class Writer:
         assert step.body is not None
         if step.live and step.verb == "patch":
             return self.patch(step.id, step.body, step.live, dry_run=True)
-        if step.ownership is not None and step.result and step.merged and step.merged.removals:
+        if (
+            step.ownership is not None
+            and step.result
+            and step.merged
+            and (step.merged.removals or step.merged.owners.retired)
+        ):
             return self._client.replace(step.result, dry_run=True)  # an apply would leave what others still own
         return self._client.apply(_guarded(step.body, _guard(step.live) if step.live else _CREATE_ONLY), dry_run=True)
 

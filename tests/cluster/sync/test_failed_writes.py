@@ -1,0 +1,38 @@
+"""What is said and what is remembered when git's change does not reach the object."""
+
+from tests.support.kube_objects import annotated, config_map, deployment, secret
+
+
+def test_an_object_that_does_not_exist_is_not_called_healthy(shop, ns):
+    def health(report):
+        return [entry["health"] for id, entry in report.objects.items() if not id.startswith("Namespace")]
+
+    unknown_kind = {"apiVersion": "example.com/v1", "kind": "Nothing", "metadata": {"namespace": ns, "name": "n"}}
+    later = annotated(config_map(ns, "later"), "gitsync.dev/wave", "1")
+    report = shop.push(config_map(ns, "bad", **{"a b": ""}), config_map(ns, "good"), later, unknown_kind, expect=1)
+    assert health(report) == health(shop("status", expect=1)) == ["unknown", "healthy", "unknown", "unknown"]
+
+
+def test_a_keep_mark_counts_although_it_was_never_written(shop, kube, ns):
+    stays, skipped = config_map(ns, "stays"), f"ConfigMap/{ns}/skipped"
+    shop.push(stays, config_map(ns, "skipped"), config_map(ns, "failing"))
+    kube.label(skipped, "gitsync.dev/skip", "true")
+    kept = [config_map(ns, "skipped"), config_map(ns, "failing", **{"a b": ""})]
+    shop.push(stays, *(annotated(each, "gitsync.dev/prune", "false") for each in kept), expect=1)
+    kube.label(skipped, "gitsync.dev/skip", None)
+    assert [each["action"] for each in shop.push(stays).objects.values()] == ["orphaned", "orphaned", "unchanged"]
+
+
+def test_a_secret_shows_neither_as_a_list_items_name_nor_once_its_item_has_moved(shop, kube, ns):
+    def web(*aliases):
+        body = annotated(deployment(ns, "web"), "gitsync.dev/template", "true")
+        body["spec"]["template"]["spec"]["hostAliases"] = [{"ip": ip, "hostnames": ["db"]} for ip in aliases]
+        return body
+
+    id = f"Deployment.apps/{ns}/web"
+    kube.apply(secret(ns, "db", address="not-an-address"))
+    shop.push(web("10.0.0.1"))
+    kube.patch(id, [{"op": "remove", "path": "/spec/template/spec/hostAliases/0"}])
+    report = shop.push(web("10.0.0.1", f'${{{{ secret("{ns}/db", "address") }}}}'), expect=1)
+    assert 'Invalid value: "***"' in report.objects[id]["reason"]
+    assert "not-an-address" not in report.output
