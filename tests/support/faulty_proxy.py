@@ -56,6 +56,7 @@ class FaultyProxy:
             do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = relay
 
         self._server = ThreadingHTTPServer((LOOPBACK, 0), Handler)
+        self._server.handle_error = lambda *_: None  # clients are killed on purpose
         self._server.socket.listen(128)
         self.kubeconfig = plane.kubeconfig_for(user, url=f"http://{LOOPBACK}:{self._server.server_port}")
 

@@ -7,7 +7,7 @@ import pytest
 from gitsync.model.marks import DEFAULT_NAMESPACE
 from tests.support.controllers import Syncs
 from tests.support.git_servers import public, ssh_key
-from tests.support.kube_objects import config_map
+from tests.support.kube_objects import config_map, deployment
 from tests.support.waiting import eventually
 
 
@@ -114,6 +114,7 @@ def test_a_refused_revision_leaves_the_last_one_reconciled_even_when_its_commit_
     gitsync, kube, repo, ns, git, syncs, audit, ask
 ):
     web, other = f"ConfigMap/{ns}/web", f"ConfigMap/{ns}/other"
+    repo.write({"app.yaml": deployment(ns, "app", config="other")})
     good = repo.commit({"web.yaml": config_map(ns, "web", level="info"), "other.yaml": config_map(ns, "other")})
     controller = gitsync.start("run", ns, "--repo", f"{git.url}/repo", "--interval", "1h")
     syncs.reach(ns)
@@ -140,7 +141,8 @@ def test_a_refused_revision_leaves_the_last_one_reconciled_even_when_its_commit_
     kube.delete(web)
     eventually(lambda: kube.data(web) == {"level": "info"}, timeout=30)
     git.answering.set()
-    assert audit.written() == [f"patch configmaps/{ns}/web"] * 2
+    restore = f"patch configmaps/{ns}/web"
+    assert audit.written() == [restore, f"patch deployments/{ns}/app", restore]
 
     fixed = repo.commit({"other.yaml": config_map(ns, "other")})
     assert ask().commit == fixed
