@@ -83,6 +83,7 @@ def merge(situation: Situation, base: Json | None, git: Json, live: Json) -> Mer
     metadata = {key: value for key, value in git["metadata"].items() if key not in _MERGED_METADATA}
     body = {**sent, "apiVersion": git["apiVersion"], "kind": git["kind"], "metadata": metadata | sent["metadata"]}
     writes = walk.writes + _outdated_defaults(walk.writes, git) + _outdated_aliases(walk.writes, git, live)
+    writes += _emptied(writes, git, live) if "." in situation.id.group else []
     return Merged(situation, base, git, live, walk.findings, clone(body), writes, walk.carried, owners)
 
 
@@ -110,6 +111,20 @@ def _content(body: Json, situation: Situation) -> Json:
         if not get(content, CONFIG_HASH_PATH[:-1]):
             put(content, CONFIG_HASH_PATH[:-1], ABSENT)
     return content
+
+
+def _emptied(writes: list[tuple[FieldPath, object]], git: Json, live: Json) -> list[tuple[FieldPath, object]]:
+    """A list or map that git drops goes with its last member; in a custom resource it would be left as null."""
+    removed = [path for path, value in writes if value is ABSENT and path[0] != "metadata"]
+    parents = dict.fromkeys(path[:depth] for path in removed for depth in range(1, len(path)))
+    dropped = sorted((path for path in parents if get(git, path) is ABSENT), key=len, reverse=True)
+    result = written(live, writes) if dropped else live
+    emptied: list[tuple[FieldPath, object]] = []
+    for path in dropped:
+        if get(result, path) in ({}, []):
+            put(result, path, ABSENT)
+            emptied.append((path, ABSENT))
+    return emptied
 
 
 def _unwrapped(base64: object) -> object:

@@ -18,6 +18,7 @@ _IMMUTABLE = re.compile(
     r"|cannot be updated|updates to \w+ are forbidden",
     re.IGNORECASE,
 )
+_WHILE_THE_OLD_EXISTS = re.compile(r"already allocated|exceeded quota")
 
 
 class LeaseLost(GitsyncError):
@@ -56,6 +57,7 @@ class Writer:
 
     def _write(self, step: Step) -> Json | None:
         live = step.live
+        self._check_successor(step)
         if live and step.verb in ("delete", "replace"):
             self.delete(step.id, live)
             if step.verb == "delete":
@@ -68,10 +70,37 @@ class Writer:
         if live and step.ownership is not None:
             live = self.patch(step.id, {"metadata": {"managedFields": step.ownership}}, live)
         self._before_write()
-        return self._client.apply(_guarded(step.body, _guard(live) if live else _CREATE_ONLY))
+        return self._apply(step, live)
+
+    def _apply(self, step: Step, live: Json | None, *, dry_run: bool = False) -> Json:
+        assert step.body is not None
+        try:
+            return self._client.apply(_guarded(step.body, _guard(live) if live else _CREATE_ONLY), dry_run=dry_run)
+        except ApiError as error:
+            leaves_null = error.code == 422 and 'Invalid value: "null"' in error.message
+            if not (leaves_null and live and step.result and step.merged and step.merged.removals):
+                raise
+        # An apply that empties a custom resource's map makes it null. So the content goes first, and ownership after.
+        labels = {**(dig(step.result, "metadata", "labels") or {}), **step.body["metadata"]["labels"]}
+        whole = _guarded(step.result, {**_guard(live), "labels": labels, "managedFields": None})
+        stored = self._client.replace(whole, dry_run=dry_run)
+        if dry_run:
+            return stored
+        self._before_write()
+        return self._client.apply(_guarded(step.body, _guard(stored)))
+
+    def _check_successor(self, step: Step) -> None:
+        """Nothing is deleted to make room for an object that the server would refuse."""
+        if step.live and step.verb == "replace" and step.body:
+            try:
+                self._client.create(step.body, dry_run=True)
+            except ApiError as error:
+                if error.code != 409 and not _WHILE_THE_OLD_EXISTS.search(error.message):
+                    raise
 
     def _check(self, step: Step) -> Json | None:
         """The server's verdict on the same write. It cannot be asked about what follows a deletion."""
+        self._check_successor(step)
         if step.live and step.verb in ("delete", "replace"):
             self.delete(step.id, step.live, dry_run=True)
             return step.result
@@ -85,7 +114,7 @@ class Writer:
             and (step.merged.removals or step.merged.owners.retired)
         ):
             return self._client.replace(step.result, dry_run=True)  # an apply would leave what others still own
-        return self._client.apply(_guarded(step.body, _guard(step.live) if step.live else _CREATE_ONLY), dry_run=True)
+        return self._apply(step, step.live, dry_run=True)
 
     def _await_deletion(self, id: ObjectId, live: Json) -> None:
         deadline = time.monotonic() + _GONE_WITHIN

@@ -36,3 +36,19 @@ def test_a_secret_shows_neither_as_a_list_items_name_nor_once_its_item_has_moved
     report = shop.push(web("10.0.0.1", f'${{{{ secret("{ns}/db", "address") }}}}'), expect=1)
     assert 'Invalid value: "***"' in report.objects[id]["reason"]
     assert "not-an-address" not in report.output
+
+
+def test_nothing_is_deleted_for_a_successor_that_the_server_would_refuse(shop, kube, ns):
+    def db(mode):
+        body = annotated(deployment(ns, "db"), "gitsync.dev/recreate", "true")
+        claim = {"accessModes": [mode], "resources": {"requests": {"storage": "1Gi"}}}
+        body["spec"]["volumeClaimTemplates"] = [{"metadata": {"name": "data"}, "spec": claim}]
+        return {**body, "kind": "StatefulSet"}
+
+    id = f"StatefulSet.apps/{ns}/db"
+    shop.push(db("ReadWriteOnce"))
+    uid = kube.get(id)["metadata"]["uid"]
+    assert "Unsupported value" in shop.push(db("Misspelt"), expect=1).objects[id]["reason"]
+    assert kube.get(id)["metadata"]["uid"] == uid
+    shop.push(db("ReadWriteMany"))
+    assert kube.get(id)["metadata"]["uid"] != uid

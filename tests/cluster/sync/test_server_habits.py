@@ -97,3 +97,24 @@ def test_an_object_is_written_and_keeps_its_edits_once_its_first_api_version_is_
     shop("plan")
     shop.sync()
     assert kube.api.request("GET", path)["spec"] == {"a": 2, "b": 2}
+
+
+def test_a_custom_resources_lists_and_maps_can_be_emptied_and_dropped(shop, kube, ns):
+    text = {"type": "string"}
+    properties = {
+        "size": {"type": "integer"},
+        "tags": {"type": "object", "additionalProperties": text},
+        "zones": {"type": "array", "items": text, "x-kubernetes-list-type": "set"},
+    }
+    kube.apply(widget_crd(ns, {"type": "object", "properties": properties}))
+    full = [widget(ns, name, size=1, tags={"a": "b"}, zones=["a"]) for name in ("adopted", "emptied")]
+    kube.create(full[0], "helm")
+    shop.push(*full)
+    kube.patch(f"Widget.{ns}.example.com/{ns}/emptied", {"spec": {"size": 2}})
+    shop.repo.commit({"all.yaml": [widget(ns, "adopted", size=1), widget(ns, "emptied", size=1, tags={}, zones=[])]})
+    shop("plan")
+    shop.sync()
+    specs = [each["spec"] for each in kube.list(f"Widget.{ns}.example.com", ns)]
+    assert specs == [{"size": 1}, {"size": 2, "tags": {}, "zones": []}]
+    found = [(each["action"], fields(each["edits"])) for each in shop.sync().objects.values()]
+    assert found == [("unchanged", set()), ("unchanged", {"size"})]
