@@ -252,3 +252,22 @@ def test_a_sealed_review_names_what_plan_does_and_agrees_with_a_capture(gitsync,
     number = captured["pullRequest"]["url"].rpartition("/")[2]
     agreed = gitsync("review", ns, "--pr", number, "--exit-code", "-o", "json", expect=0)
     assert [id for id, each in agreed.objects.items() if each["edits"]] == [f"Secret/{ns}/pull"]
+
+
+def test_the_guards_against_deleting_too_much_show_in_a_review(gitsync, project, follow, ns):
+    follow({"web.yaml": config_map(ns, A="one")})
+    project.push({"web.yaml": config_map(ns, "renamed", A="one")}, "topic", start="main")
+    number = project.open("topic")
+
+    def review(expect):
+        return gitsync("review", ns, "--pr", number, "--no-post", "-o", "markdown", expect=expect).stdout
+
+    assert "1 to create, 1 to delete" in review(0)
+    project.push({"web.yaml": "A: one\n"}, "topic")
+    assert "no apiVersion and no kind" in review(1)
+    project.push({"web.yaml": None}, "topic")
+    assert "this revision is empty" in review(3)
+    project.repo.commit(message="Drop it\n\nGitsync-Allow-Prune: true")
+    project.repo.git("push", "--quiet", project.remote(), "topic")
+    allowed = review(0)
+    assert "1 to delete" in allowed and "the commit that the merge makes" in allowed and not project.comments(number)
