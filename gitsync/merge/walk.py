@@ -154,7 +154,8 @@ class Walk:
             if found.kind in (Kind.KEPT, Kind.CONFLICT)
             or (found.kind is Kind.FOREIGN and self.judge.is_someones(found))
         ]
-        return self.settle(Finding(Kind.CONFLICT if edits else Kind.CHANGE, path, base, ABSENT, live))
+        chosen = not edits and any(found.chosen for found in trial.findings)
+        return self.settle(Finding(Kind.CONFLICT if edits else Kind.CHANGE, path, base, ABSENT, live, chosen=chosen))
 
     def _undeclared(self, path: FieldPath, live: Any, shape: Shape) -> Any:
         evidence = self.evidence

@@ -1,4 +1,4 @@
-"""Single stories of a pass that is cut short or overtaken, in this process."""
+"""Single stories, most of a pass that is cut short or overtaken, in this process."""
 
 import base64
 
@@ -166,3 +166,17 @@ def test_an_object_that_cannot_be_read_fails_the_pass_and_is_no_misuse_of_resolv
         report = story.sync(unreadable, resolution)
         assert (report["phase"], report["app"]["action"]) == ("Failed", "failed")
     assert [edit["live"] for edit in story.sync()["app"]["edits"]] == ["hotfix"]
+
+
+def test_resolve_gives_up_an_edited_list_item_that_git_has_dropped_while_another_conflict_stands(story):
+    web = story.id("Deployment.apps", "web")
+    story.commit(Deployment().body(story.namespace, "web", {"image": "1", "A": "git"}))
+    story.sync()
+    for name in ("image", "A"):
+        story.cluster.patch(web, Deployment().edit({name: "hotfix"}, name))
+    story.commit(Deployment().body(story.namespace, "web", {"image": "2"}))
+    for name in ("A", "image"):
+        path = Deployment().path(name).removesuffix(".value")
+        assert path in [conflict["field"] for conflict in story.sync()["web"]["conflicts"]]
+        story.sync(resolution=Resolution(web, "git", path, frozenset()))
+    assert Deployment().fields(story.cluster.get(web)) == {"image": "2"}
