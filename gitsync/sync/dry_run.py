@@ -85,7 +85,7 @@ class DryRun:
             for found in (each for each in findings if each.kind in (Kind.KEPT, Kind.CONFLICT)):
                 field, inner = (found.path[:2], found.path[2:]) if found.inside else (found.path, ())
                 value = get(step.live, field) if found.inside else found.live
-                secret = not step.redactor or step.redactor.is_secret(found.path)
+                secret = not step.redactor or step.redactor.hides(found)
                 inner_value = found.live if inner else None
                 edit = KeptEdit(target.id, target.manifest, field, value, inner, inner_value, secret, found.by)
                 edits.append(replace(edit, conflict=found.kind is Kind.CONFLICT))

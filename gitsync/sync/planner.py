@@ -20,7 +20,7 @@ from gitsync.sync import charts
 from gitsync.sync.health import has_ended, health_of
 from gitsync.sync.memory import Memory
 from gitsync.sync.merging import BLENDED, Merger, Options
-from gitsync.sync.redaction import Redactor
+from gitsync.sync.redaction import Redactor, former_secrets
 from gitsync.sync.restarts import Content, Roll, content_of, next_hash, roll_of
 from gitsync.sync.state.records import Record
 from gitsync.sync.steps import Moved, Step
@@ -70,7 +70,7 @@ class Planner:
     def plan(self, target: Target, restart: str = "") -> Step:
         for _ in range(MOST_ATTEMPTS):
             record = self._memory.state.get(target.id)
-            redactor = Redactor(target.id, [*target.manifest.secret, *map(parse_path, record.secret)])
+            redactor = Redactor.of(target.id, record, target.manifest.secret)
             case = _Case(target, target.body(), None, record, redactor, restart)
             try:
                 return self._plan(case)
@@ -121,7 +121,7 @@ class Planner:
                 entry = case.entry("skipped", f"the Sync {other} has taken it over; drop it from this repository")
                 return Step(entry, case.record, result=live, settled=False)
             case.record, mode = replace(theirs, intent=stored.intent, entry=None), "merge" if theirs.base else "recover"
-            case.redactor = Redactor(target.id, [*target.manifest.secret, *map(parse_path, theirs.secret)])
+            case.redactor = Redactor.of(target.id, theirs, target.manifest.secret)
         if not target.manifest.adopts and (mode == "adopt" or (other and other != self._memory.sync)):
             raise GitsyncError(
                 "it exists, and an object named by secret() or configmap() never adopts; delete it first"
@@ -285,12 +285,14 @@ class Planner:
         """The record with git's present word as its base."""
         manifest, record = case.target.manifest, case.record
         is_workload = case.target.id.type in WORKLOADS
+        base = dumps(case.git) if case.frozen and manifest.chart else manifest.raw
         return Record(
-            dumps(case.git) if case.frozen and manifest.chart else manifest.raw,
+            base,
             record.write_id,
             manifest.source,
             manifest.origin,
             secret=tuple(map(format_path, manifest.secret)),
+            former_secrets=former_secrets(record, base) if is_workload else (),
             frozen=case.frozen,
             chart=manifest.chart.inputs if manifest.chart else record.chart if manifest.raw == record.base else "",
             known=record.known,

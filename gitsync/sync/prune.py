@@ -10,7 +10,7 @@ from gitsync.merge.findings import Finding, Kind
 from gitsync.model import marks
 from gitsync.model.desired import Waiting
 from gitsync.model.errors import GitsyncError
-from gitsync.model.fields import ABSENT, parse_path
+from gitsync.model.fields import ABSENT
 from gitsync.model.ids import CRD, NAMESPACE, ObjectId
 from gitsync.model.jsondata import Json, loads
 from gitsync.model.report import Action, Entry
@@ -95,7 +95,7 @@ def _edited(it: Dropped) -> Entry | None:
     theirs = [found for found in merged.findings if found.kind in (Kind.KEPT, Kind.CONFLICT) or _is_entry(it, found)]
     if not theirs:
         return None
-    edits = Redactor(it.id, map(parse_path, it.record.secret)).differences(theirs)
+    edits = Redactor.of(it.id, it.record).differences(theirs)
     return it.entry("held", "git dropped it, but it holds what someone else has set", edits=edits, decision=True)
 
 
@@ -159,7 +159,7 @@ class Pruner:
         for guard in _GUARDS if side else (*_GUARDS, *_GUARDS_THAT_ASK):
             if entry := guard(it):
                 return Step(entry, replace(record, dropped=guard is not _source_waits))
-        redactor = Redactor(id, map(parse_path, record.secret))
+        redactor = Redactor.of(id, record)
         return Step(it.entry("deleted", ""), record, "delete", live=live, redactor=redactor)
 
     def _may_forget(self, id: ObjectId, record: Record) -> bool:

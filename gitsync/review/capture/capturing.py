@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from gitsync.model.desired import Desired, Manifest
 from gitsync.model.errors import GitsyncError
-from gitsync.model.fields import format_path
 from gitsync.model.jsondata import same
 from gitsync.model.outcome import KeptEdit
 from gitsync.model.revision import Revision
@@ -19,6 +18,7 @@ from gitsync.review.capture.places import Attempt, declarations_of, in_manifest
 from gitsync.review.capture.proof import Render, declared_value, live_value, path_of, prove
 from gitsync.review.capture.result import EditResult, Unmapped
 from gitsync.review.capture.writes import written
+from gitsync.sync.redaction import Redactor
 
 _BY_HAND = "make the change by hand"
 
@@ -36,7 +36,8 @@ class Capture:
         if edits:
             self._current = self._rendered(self.draft)
         for done, edit in enumerate(edits, 1):
-            result = EditResult(edit.id, format_path(path_of(edit)), edit.by, "present")
+            field = Redactor(edit.id, edit.manifest.secret).field(path_of(edit))
+            result = EditResult(edit.id, field, edit.by, "present")
             try:
                 if files := self._capture(edit):
                     result = replace(result, result="captured", files=files)

@@ -20,6 +20,7 @@ class Record:
     known: Mapping[str, Known] = field(default_factory=dict)  # edits, by field
     inherited: tuple[str, ...] = ()  # others' fields at adoption, or when it was created anew
     secret: tuple[str, ...] = ()  # fields that are never shown
+    former_secrets: tuple[str, ...] = ()  # digests of a workload's earlier secret values, which an undo brings back
     frozen: tuple[str, ...] = ()  # a chart's random fields
     chart: str = ""  # digest of the chart and values that it was rendered from
     inputs: Mapping[str, str] = field(default_factory=dict)  # a workload's config, by keyed digest
@@ -62,6 +63,7 @@ _READERS: dict[str, Any] = {
     "replacement": str.encode,
     "inherited": tuple,
     "secret": tuple,
+    "former_secrets": tuple,
     "frozen": tuple,
     "known": lambda edits: {path: Known(*known) for path, known in edits.items()},
     "intent": Record.from_json,

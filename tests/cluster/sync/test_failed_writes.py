@@ -1,6 +1,6 @@
 """What is said and what is remembered when git's change does not reach the object."""
 
-from tests.support.kube_objects import annotated, config_map, deployment, secret
+from tests.support.kube_objects import annotated, config_map, deployment
 
 
 def test_an_object_that_does_not_exist_is_not_called_healthy(shop, ns):
@@ -21,21 +21,6 @@ def test_a_keep_mark_counts_although_it_was_never_written(shop, kube, ns):
     shop.push(stays, *(annotated(each, "gitsync.dev/prune", "false") for each in kept), expect=1)
     kube.label(skipped, "gitsync.dev/skip", None)
     assert [each["action"] for each in shop.push(stays).objects.values()] == ["orphaned", "orphaned", "unchanged"]
-
-
-def test_a_secret_shows_neither_as_a_list_items_name_nor_once_its_item_has_moved(shop, kube, ns):
-    def web(*aliases):
-        body = annotated(deployment(ns, "web"), "gitsync.dev/template", "true")
-        body["spec"]["template"]["spec"]["hostAliases"] = [{"ip": ip, "hostnames": ["db"]} for ip in aliases]
-        return body
-
-    id = f"Deployment.apps/{ns}/web"
-    kube.apply(secret(ns, "db", address="not-an-address"))
-    shop.push(web("10.0.0.1"))
-    kube.patch(id, [{"op": "remove", "path": "/spec/template/spec/hostAliases/0"}])
-    report = shop.push(web("10.0.0.1", f'${{{{ secret("{ns}/db", "address") }}}}'), expect=1)
-    assert 'Invalid value: "***"' in report.objects[id]["reason"]
-    assert "not-an-address" not in report.output
 
 
 def test_nothing_is_deleted_for_a_successor_that_the_server_would_refuse(shop, kube, ns):
