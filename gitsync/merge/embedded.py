@@ -87,7 +87,9 @@ class Values:
         new_comments = set(_COMMENT.findall(live)).difference(_COMMENT.findall(base), _COMMENT.findall(git))
         annotated = form == "yaml" and bool(base and new_comments)
         if not edits and not annotated:
-            return git
+            # What parses the same may still have been meant: a version 1.1 that someone made 1.10.
+            by_lines = _merge_lines(base, git, live) if base and form != "pull-secret" else None
+            return by_lines if by_lines and same(self._parse(form, by_lines), merged) else git
         attempts = [(git, edits), (live, inner.writes)]
         if annotated or form == "pull-secret":
             attempts = attempts[1:]

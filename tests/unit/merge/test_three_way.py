@@ -69,3 +69,11 @@ def test_under_the_strict_pack_git_wins_every_key_that_it_declares(base, git, li
 def test_quantities_compare_by_amount_and_other_text_does_not(left, right, same):
     assert equivalent(left, right, Shape(quantity=True)) is same
     assert not equivalent(left, right, DEDUCED)
+
+
+def test_an_edit_that_parses_the_same_survives_a_change_to_another_line():
+    text = '{\n"version": 1.1,\n"between": 0,\n"size": 1\n}'
+    edited = text.replace("1.1", "1.10")
+    result = merged(*({"app.json": each} for each in (text, text.replace(": 1\n", ": 2\n"), edited)))
+    assert result.result["data"]["app.json"] == edited.replace(": 1\n", ": 2\n")
+    assert keys_of(result, Kind.KEPT) == {"app.json"}
