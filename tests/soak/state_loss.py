@@ -59,7 +59,7 @@ def _judge(tracked: Tracked, body: Json | None, *, whole: bool, marked: bool) ->
         if whole or all(expected.action != "deleted" for expected in usual):
             raise Violation(f"{tracked.id} was deleted")
         return
-    theirs = set(tracked.live)
+    theirs = set(tracked.live) - tracked.given_up
     for state in tracked.states:
         theirs &= differences(state.base or {}, tracked.live)
     lost = theirs & differences(tracked.live, tracked.kind.fields(body))

@@ -40,6 +40,8 @@ class Tracked:
     recent: list[Fields | None] = field(default_factory=lambda: [None])
     # The bases that the state may hold without an object's label to overrule them.
     saved_bases: list[Fields | None] = field(default_factory=lambda: [None])
+    # What an interrupted `resolve --take git` named. Its ownership may have moved, which is all that lost state leaves.
+    given_up: frozenset[str] = frozenset()
     # gitsync has reason to write marks or ownership even though no value changes.
     may_touch: bool = False
     version: str = ""  # the resourceVersion last seen
@@ -73,6 +75,8 @@ class Tracked:
         if resolution and resolution.id == self.id:
             resolved = [model.resolve(state, self.git, resolution.take, resolution.names) for state in starts]
             starts = resolved if ending in ("exact", "finished") else starts + resolved
+            if ending not in ("exact", "finished") and resolution.take == "git":
+                self.given_up |= resolution.names
             self.may_touch = True
         if ending in ("exact", "finished"):
             allowed = [(start, self._pass(start, self.git)) for start in starts]
