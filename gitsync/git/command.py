@@ -1,10 +1,8 @@
 """Running git: one short-lived process per call, so that threads share nothing and nothing is left running."""
 
 import os
-import selectors
 import signal
 import subprocess
-import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -12,10 +10,10 @@ from typing import Any, NamedTuple
 
 from gitsync.model.errors import GitsyncError
 from gitsync.tools import reaper
+from gitsync.tools.pipes import TooMuchOutput, exchange
 
 _OUTPUT_BYTES = 256 * 1024 * 1024
 _STDERR_BYTES = 16 * 1024
-_CHUNK = 256 * 1024
 _DEADLINE_IN_SILENCES = 15
 _KEPT_VARIABLES = ("PATH", "TMPDIR", "LD_LIBRARY_PATH", "GIT_EXEC_PATH")
 
@@ -73,11 +71,14 @@ def run_git(
     seconds = silence or max(patience(), 60)
     try:
         reaper.watch(process.pid)
-        stdout, stderr = _exchange(process, stdin, seconds, limit)
+        timeout = seconds * _DEADLINE_IN_SILENCES
+        stdout, stderr = exchange(process, stdin, timeout=timeout, silence=seconds, limits=(limit, _STDERR_BYTES))
         return Result(process.wait(seconds), stdout, stderr.decode(errors="replace"))
     except subprocess.TimeoutExpired as error:
         message = f"git {arguments[0]} timed out after {error.timeout:g}s; GITSYNC_GIT_TIMEOUT gives it longer"
         raise GitsyncError(message, reason="GitUnreachable") from None
+    except TooMuchOutput:
+        raise GitsyncError(f"the repository is too large: git gave over {limit >> 20} MiB for one question") from None
     finally:
         _end(process)
         reaper.forget(process.pid)
@@ -102,38 +103,6 @@ def _start(arguments: Sequence[str], environment: Mapping[str, str], cwd: Path |
         as_process=True,
         start_new_session=True,  # a group to kill, and no terminal to prompt on
     )
-
-
-def _exchange(process: subprocess.Popen[bytes], stdin: bytes, silence: float, limit: int) -> tuple[bytes, bytes]:
-    assert process.stdin and process.stdout and process.stderr
-    stdout, stderr, unsent = bytearray(), bytearray(), memoryview(stdin)
-    deadline = time.monotonic() + silence * _DEADLINE_IN_SILENCES
-    os.set_blocking(process.stdin.fileno(), False)
-    with selectors.PollSelector() as selector:
-        selector.register(process.stdin, selectors.EVENT_WRITE)
-        selector.register(process.stdout, selectors.EVENT_READ, stdout)
-        selector.register(process.stderr, selectors.EVENT_READ, stderr)
-        while selector.get_map():
-            ready = selector.select(silence)
-            if not ready or time.monotonic() > deadline:
-                raise subprocess.TimeoutExpired("git", silence * _DEADLINE_IN_SILENCES if ready else silence)
-            for key, _ in ready:
-                if key.fileobj is process.stdin:
-                    try:
-                        unsent = unsent[os.write(key.fd, unsent[:_CHUNK]) :]
-                    except BrokenPipeError:
-                        unsent = unsent[:0]
-                    if not unsent:
-                        selector.unregister(process.stdin)
-                        process.stdin.close()
-                elif chunk := os.read(key.fd, _CHUNK):
-                    key.data.extend(chunk)
-                else:
-                    selector.unregister(key.fileobj)
-            del stderr[:-_STDERR_BYTES]
-            if len(stdout) > limit:
-                raise GitsyncError(f"the repository is too large: git gave over {limit >> 20} MiB for one question")
-    return bytes(stdout), bytes(stderr)
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:

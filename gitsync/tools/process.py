@@ -3,7 +3,6 @@
 import fcntl
 import functools
 import os
-import selectors
 import shutil
 import signal
 import subprocess
@@ -16,6 +15,7 @@ from typing import IO
 
 from gitsync.model.errors import GitsyncError
 from gitsync.tools import reaper
+from gitsync.tools.pipes import TooMuchOutput, exchange
 
 Argv = Sequence[str | Path]
 Stream = int | IO[bytes] | None
@@ -25,7 +25,6 @@ STDERR_BYTES = 1024 * 1024  # only the end is kept
 
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
 _INHERITED = ("PATH", "TMPDIR", "SSL_CERT_FILE", "SSL_CERT_DIR", *_PROXIES, *map(str.lower, _PROXIES))
-_CHUNK = 256 * 1024
 _FOLDER_PREFIX = "gitsync-private-"
 
 
@@ -60,10 +59,12 @@ def run(
     pipe = subprocess.PIPE
     with started(command, stdin=pipe, stdout=pipe, stderr=pipe, env=env, cwd=cwd) as child:
         try:
-            stdout, stderr = _exchange(name, child, stdin, deadline)
+            stdout, stderr = exchange(child, stdin, timeout=timeout, limits=(STDOUT_BYTES, STDERR_BYTES))
             status = child.wait(max(0.0, deadline - time.monotonic()))
         except subprocess.TimeoutExpired:
             raise GitsyncError(f"{name} did not finish within {timeout:g}s and was stopped", reason="Timeout") from None
+        except TooMuchOutput:
+            raise GitsyncError(f"{name} printed more than {STDOUT_BYTES >> 20} MiB and was stopped") from None
     return subprocess.CompletedProcess(argv, status, stdout, stderr)
 
 
@@ -102,45 +103,6 @@ def started(
                 with suppress(BrokenPipeError):
                     stream.close()
         child.wait()
-
-
-def _exchange(name: str, child: subprocess.Popen[bytes], stdin: bytes, deadline: float) -> tuple[bytes, bytes]:
-    """Like Popen.communicate, but with a bound on what is kept."""
-    assert child.stdin and child.stdout and child.stderr
-    unsent = memoryview(stdin)
-    stdout, stderr = bytearray(), bytearray()
-    os.set_blocking(child.stdin.fileno(), False)
-    with selectors.DefaultSelector() as selector:
-        selector.register(child.stdin, selectors.EVENT_WRITE)
-        selector.register(child.stdout, selectors.EVENT_READ, stdout)
-        selector.register(child.stderr, selectors.EVENT_READ, stderr)
-        while selector.get_map():
-            remaining = deadline - time.monotonic()
-            if remaining <= 0:
-                raise subprocess.TimeoutExpired(name, 0)
-            for key, _ in selector.select(remaining):
-                if key.fileobj is child.stdin:
-                    unsent = unsent[_send(key.fd, unsent) :]
-                    if not unsent:
-                        selector.unregister(child.stdin)
-                        child.stdin.close()
-                elif chunk := os.read(key.fd, _CHUNK):
-                    key.data.extend(chunk)
-                else:
-                    selector.unregister(key.fileobj)
-            if len(stdout) > STDOUT_BYTES:
-                raise GitsyncError(f"{name} printed more than {STDOUT_BYTES >> 20} MiB and was stopped")
-            del stderr[:-STDERR_BYTES]
-    return bytes(stdout), bytes(stderr)
-
-
-def _send(descriptor: int, data: memoryview) -> int:
-    try:
-        return os.write(descriptor, data[:_CHUNK])
-    except BlockingIOError:
-        return 0
-    except BrokenPipeError:  # it does not want the rest
-        return len(data)
 
 
 @contextmanager
