@@ -86,14 +86,17 @@ class Values:
         edits = [(found.path, found.live) for found in inner.findings if found.kind in _STANDING]
         new_comments = set(_COMMENT.findall(live)).difference(_COMMENT.findall(base), _COMMENT.findall(git))
         annotated = form == "yaml" and bool(base and new_comments)
+        # A key that both sides added would come out of a line merge twice, which parsers here do not notice.
+        both_added = any(found.base is ABSENT and ABSENT not in (found.git, found.live) for found in inner.findings)
+        by_lines = None if both_added else _merge_lines(base, git, live)
         if not edits and not annotated:
             # What parses the same may still have been meant: a version 1.1 that someone made 1.10.
-            by_lines = _merge_lines(base, git, live) if base and form != "pull-secret" else None
+            by_lines = by_lines if base and form != "pull-secret" else None
             return by_lines if by_lines and same(self._parse(form, by_lines), merged) else git
         attempts = [(git, edits), (live, inner.writes)]
         if annotated or form == "pull-secret":
             attempts = attempts[1:]
-        for start, changes in [(_merge_lines(base, git, live) or "", []), *attempts]:
+        for start, changes in [(by_lines or "", []), *attempts]:
             try:
                 for path, value in changes:
                     start = set_value(start, path[2:], value)

@@ -180,3 +180,14 @@ def test_resolve_gives_up_an_edited_list_item_that_git_has_dropped_while_another
         assert path in [conflict["field"] for conflict in story.sync()["web"]["conflicts"]]
         story.sync(resolution=Resolution(web, "git", path, frozenset()))
     assert Deployment().fields(story.cluster.get(web)) == {"image": "2"}
+
+
+@pytest.mark.parametrize("other_edit", ["1", "2"])
+def test_a_key_that_both_sides_add_to_a_file_in_different_places_is_written_once(story, other_edit):
+    app, lines = story.id("ConfigMap", "app"), "a: 1\nb: 1\nc: {}\nd: 1\n"
+    story.commit(ConfigMap().body(story.namespace, "app", {"c.yaml": lines.format(1)}))
+    story.sync()
+    story.cluster.patch(app, {"data": {"c.yaml": lines.format(other_edit) + "new: 1\n"}})
+    story.commit(ConfigMap().body(story.namespace, "app", {"c.yaml": "new: 1\n" + lines.format(1)}))
+    assert len(story.sync()["app"]["edits"]) == (other_edit != "1")
+    assert story.cluster.get(app)["data"]["c.yaml"] == "new: 1\n" + lines.format(other_edit)
