@@ -9,7 +9,7 @@ from gitsync.controller.lanes import Lanes
 from gitsync.controller.notices import Notice, notices_of, saw_no_objects
 from gitsync.kube.client import Client
 from gitsync.model.errors import GitsyncError
-from gitsync.model.ids import SyncId
+from gitsync.model.ids import ObjectId, SyncId
 from gitsync.model.jsondata import Json
 from gitsync.model.outcome import Outcome
 from gitsync.model.report import Report
@@ -97,4 +97,7 @@ class Announcer:
         self._lanes.submit(f"{sync.id}: notify {receiver.secret}", partial(send, document_of(outcome, notice)))
 
     def _post_commit_status(self, outcome: Outcome) -> None:
-        post_commit_status(self._access(outcome.sync), outcome)
+        def read(id: ObjectId) -> Json | None:
+            return outcome.git_secret or self._client.get(id)
+
+        post_commit_status(Access(outcome.sync, self._client, self._trusted_namespace, read), outcome)

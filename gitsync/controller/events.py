@@ -34,10 +34,10 @@ def record_on_objects(client: Client, sync: SyncObject, notice: Notice) -> None:
         resource = client.discovery.find(item.id.group, item.id.kind)
         if resource is None:
             continue
-        uid = ""  # `kubectl describe` finds Events by it; an object that could not be created has none
+        uid = item.uid  # `kubectl describe` finds Events by it; an object that could not be created has none
         with suppress(ApiError):
             path = resource.path(item.id.namespace, item.id.name)
-            uid = loads(client.request("GET", path, accept=_METADATA_ONLY))["metadata"]["uid"]
+            uid = uid or loads(client.request("GET", path, accept=_METADATA_ONLY))["metadata"]["uid"]
         subject = _reference(item.id, resource.api_version, uid)
         _create(client, subject, item.reason, f"Sync {sync.id}: {item.message}", notice.is_warning)
 

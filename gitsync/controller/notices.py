@@ -23,6 +23,7 @@ class Affected(NamedTuple):
     id: ObjectId
     reason: str  # of the Event on that object
     message: str
+    uid: str = ""  # if the pass knows it
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,8 +108,10 @@ class _Comparison:
 
     def _write(self, entry: Entry) -> Affected:
         if entry.restarted_by:
-            return Affected(entry.id, "Restarted", "restarted for " + ", ".join(map(str, entry.restarted_by)))
-        return Affected(entry.id, entry.action.title(), f"{entry.action} at {short_commit(self._report.commit)}")
+            inputs = ", ".join(map(str, entry.restarted_by))
+            return Affected(entry.id, "Restarted", f"restarted for {inputs}", entry.uid)
+        message = f"{entry.action} at {short_commit(self._report.commit)}"
+        return Affected(entry.id, entry.action.title(), message, entry.uid)
 
     def of_objects(self) -> Iterator[Notice]:
         if saw_no_objects(self._report):

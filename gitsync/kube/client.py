@@ -20,6 +20,7 @@ from gitsync.model.jsondata import Json, dig
 from gitsync.model.marks import FIELD_MANAGER
 from gitsync.model.shape import Shape
 
+CREATE_ONLY = {"resourceVersion": "1"}  # no object has it, so an apply with it fails if one exists
 JSON = "application/json"
 _METADATA_LIST = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
 _PAGE = 500

@@ -1,12 +1,13 @@
 """What a command asks of a pass, and what comes of it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from gitsync.model.desired import Manifest
 from gitsync.model.errors import UsageError
 from gitsync.model.fields import FieldPath
 from gitsync.model.ids import ObjectId
+from gitsync.model.jsondata import Json
 from gitsync.model.report import Report
 from gitsync.model.status import SyncStatus
 from gitsync.model.sync_object import SyncObject
@@ -36,6 +37,7 @@ class Outcome:
     ran: bool = True  # false if there was nothing to look at, and `report` is the last one
     awaiting: str = ""  # "hook" (a Reaction counts as one) or "wave", if writes wait for it
     misuse: UsageError | None = None  # the pass ran, but found nothing that the request could mean
+    git_secret: Json | None = field(default=None, repr=False)  # as the pass read it, for the commit's status
 
     @property
     def answer(self) -> Report:

@@ -47,6 +47,7 @@ class Entry:
     inputs: tuple[ObjectId, ...] = ()  # the Secrets and ConfigMaps that a workload uses
     restarted_by: tuple[ObjectId, ...] = ()
     frozen: tuple[str, ...] = ()
+    uid: str = ""  # of what this pass wrote, for its Event
 
     def to_json(self) -> Json:
         optional = {

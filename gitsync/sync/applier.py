@@ -147,9 +147,10 @@ class Applier:
         if body and step.id.type == CRD:
             body = self._await_established(step.id, body)
         self._memory.live.store(step.id, body)
-        return (
-            self._planner.with_health(step.entry, body, step.redactor or Redactor(step.id, ())) if body else step.entry
-        )
+        if body is None:
+            return step.entry
+        entry = replace(step.entry, uid=body["metadata"].get("uid", "")) if step.entry.action in WRITES else step.entry
+        return self._planner.with_health(entry, body, step.redactor or Redactor(step.id, ()))
 
     def _commit(self, step: Step, entry: Entry) -> None:
         memory = self._memory

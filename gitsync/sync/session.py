@@ -185,6 +185,7 @@ class Session:
         after = self._write_status(sync, report, ending)
         self._last_ending, self._last_generation = ending, sync.generation
         revision = ending.wanted.revision
+        git_secret = ObjectId(*SECRET, self.id.namespace, sync.spec.git_secret)
         self._last = Outcome(
             after,
             report,
@@ -193,6 +194,7 @@ class Session:
             self._again_in(),
             committed=revision.committed if revision and revision.commit == report.commit else 0.0,
             awaiting=ending.result.awaiting,
+            git_secret=self._own.get(git_secret) if self._own.resource_version(git_secret) else None,
         )
         return replace(self._last, misuse=ending.result.misuse)
 

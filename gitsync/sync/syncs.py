@@ -5,13 +5,15 @@ from collections.abc import Callable
 from difflib import get_close_matches
 
 from gitsync.git.urls import is_local, normalised
-from gitsync.kube.client import Client
+from gitsync.kube.client import CREATE_ONLY, Client
 from gitsync.kube.errors import ApiError
 from gitsync.model.errors import GitsyncError, Refused, UsageError
 from gitsync.model.ids import NAMESPACE, ObjectId, SyncId
 from gitsync.model.jsondata import Json
 from gitsync.model.sync_object import SYNC, SyncObject
 from gitsync.sync import crd
+
+_MANAGER = "gitsync-cli"  # not that of a pass, since another Sync may come to manage this one
 
 
 def find_sync(client: Client, id: SyncId) -> SyncObject | None:
@@ -74,7 +76,7 @@ def save_sync(client: Client, id: SyncId, changes: Json, say: Callable[[str], No
         crd.install(client)
         say(f"Installed the CRD {crd.CRD_ID.name}.")
     try:
-        created = client.create(sync.body)
+        created = _create(client, sync)
     except ApiError as error:
         if error.code == 409:  # a reply was lost, or another command came first
             return save_sync(client, id, changes, say)
@@ -82,6 +84,11 @@ def save_sync(client: Client, id: SyncId, changes: Json, say: Callable[[str], No
             raise
         client.apply({"apiVersion": "v1", "kind": NAMESPACE[1], "metadata": {"name": id.namespace}})
         say(f"Created the namespace {id.namespace}.")
-        created = client.create(sync.body)
+        created = _create(client, sync)
     say(f"Created the Sync {id}.")
     return SyncObject(created)
+
+
+def _create(client: Client, sync: SyncObject) -> Json:
+    """By apply, because the server holds a POST back for two seconds while its CRD is new."""
+    return client.apply({**sync.body, "metadata": {**sync.body["metadata"], **CREATE_ONLY}}, manager=_MANAGER)

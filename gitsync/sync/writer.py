@@ -4,14 +4,13 @@ import re
 import time
 from collections.abc import Callable
 
-from gitsync.kube.client import Client
+from gitsync.kube.client import CREATE_ONLY, Client
 from gitsync.kube.errors import ApiError
 from gitsync.model.errors import GitsyncError
 from gitsync.model.ids import ObjectId
 from gitsync.model.jsondata import Json, dig
 from gitsync.sync.steps import Moved, Step
 
-_CREATE_ONLY = {"resourceVersion": "1"}  # no object has it, so the apply fails if one exists
 _GONE_WITHIN = 30.0
 _IMMUTABLE = re.compile(
     r"immutable|updates to statefulset spec|pod updates may not|may not change|cannot change|may not be changed"
@@ -75,7 +74,7 @@ class Writer:
     def _apply(self, step: Step, live: Json | None, *, dry_run: bool = False) -> Json:
         assert step.body is not None
         try:
-            return self._client.apply(_guarded(step.body, _guard(live) if live else _CREATE_ONLY), dry_run=dry_run)
+            return self._client.apply(_guarded(step.body, _guard(live) if live else CREATE_ONLY), dry_run=dry_run)
         except ApiError as error:
             leaves_null = error.code == 422 and 'Invalid value: "null"' in error.message
             if not (leaves_null and live and step.result and step.merged and step.merged.removals):

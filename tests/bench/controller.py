@@ -57,9 +57,8 @@ class _Running:
         self._revisions = itertools.count(1)
         self._http = urllib3.PoolManager(retries=False, timeout=PATIENCE)
         metadata = {"name": "git", "namespace": DEFAULT_NAMESPACE}
-        rig.kube.apply(
-            {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {"webhook": self._key}}
-        )
+        secret = {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {"webhook": self._key}}
+        rig.kube.api.request("POST", f"/api/v1/namespaces/{DEFAULT_NAMESPACE}/secrets", secret)
         self._controller = rig.gitsync.start("run", SYNC, "--git-secret", "git")
         eventually(self._has_passed, PATIENCE)
         rig.await_quiet(3)
@@ -79,14 +78,16 @@ class _Running:
             mark = self._rig.plane.audit.mark()
             with closing(api.watch(path, name, _SILENCE)) as events:
                 _, body = next(events)
-                api.send("DELETE", f"{path}/{name}")
+                api.send("GET", f"{path}/{name}")  # opens the connection, which is not to be timed
                 began = time.perf_counter()
+                api.send("DELETE", f"{path}/{name}")
                 next(change for change, _ in events if change == "ADDED")
                 seconds = time.perf_counter() - began
             self._rig.await_quiet(0.3)
             self._results.add("restore", self._objects, Sample(seconds, len(self._rig.work_since(mark))))
 
             twin = dumps({**body, "metadata": {"name": f"bare-{turn}"}})
+            api.send("GET", f"{path}/{name}")
             began = time.perf_counter()
             api.send("PATCH", f"{path}/bare-{turn}?fieldManager=floor", twin, APPLY)
             self._results.add("one bare apply", self._objects, Sample(time.perf_counter() - began, 1))
