@@ -5,11 +5,12 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
-from gitsync.model.jsondata import dig
+from gitsync.model.jsondata import dig, dumps
 from gitsync.model.marks import DEFAULT_NAMESPACE
 from gitsync.sandbox.ports import LOOPBACK, free_port
 from gitsync.sync.crd import definition
 from gitsync.tools import process
+from tests.bench.passes import APPLY
 from tests.bench.results import Results, Sample, announce
 from tests.bench.rig import PATIENCE, Rig, Settings, fresh_rig, make_workload
 from tests.support.processes import memory_mib
@@ -18,6 +19,8 @@ from tests.support.waiting import eventually
 _OBJECTS_EACH = 25
 _INTERVAL = 5
 _POLLS = 3
+_SYNCS = f"/apis/gitsync.dev/v1/namespaces/{DEFAULT_NAMESPACE}/syncs"
+_STAGES = ("applied", "healthy")
 
 
 def measure(settings: Settings, results: Results) -> None:
@@ -30,35 +33,40 @@ def measure(settings: Settings, results: Results) -> None:
                 for folder in folders:
                     make_workload(str(rig.repo.path / folder), str(_OBJECTS_EACH), folder)
                 rig.repo.commit()
-                results.add(work, objects, _until_live(rig, url, paths))
+                for stage, sample in _until_live(rig, url, paths):
+                    results.add(f"{work}, {stage}", objects, sample)
                 assert len(rig.kube.list("Deployment.apps")) == objects // 5
                 if work == many and run == 0:
                     # A window of N intervals can touch N + 1 polls.
                     results.figure(
                         f"{many}, fetches in {_POLLS} intervals", objects, _fetches(rig), "fetches", _POLLS + 1
                     )
-    results.ratio(many, objects, "one Sync", 1.5)
+    for stage in _STAGES:
+        results.ratio(f"{many}, {stage}", objects, f"one Sync, {stage}", 1.5)
 
 
-def _until_live(rig: Rig, url: str, paths: list[str]) -> Sample:
-    """From the controller's start until every Sync has applied the commit."""
+def _until_live(rig: Rig, url: str, paths: list[str]) -> Iterator[tuple[str, Sample]]:
+    """From the controller's start until every Sync has applied the commit, and until every one is healthy."""
     rig.kube.apply(definition())
+    rig.kube.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": DEFAULT_NAMESPACE}})
     for path in paths:
         metadata = {"name": path or "all", "namespace": DEFAULT_NAMESPACE}
         spec = {"repo": url, "path": path, "interval": f"{_INTERVAL}s"}
-        rig.kube.apply({"apiVersion": "gitsync.dev/v1", "kind": "Sync", "metadata": metadata, "spec": spec})
-    applied, commit = set(), rig.repo.head
-    mark, began = rig.plane.audit.mark(), time.perf_counter()
+        body = dumps({"apiVersion": "gitsync.dev/v1", "kind": "Sync", "metadata": metadata, "spec": spec})
+        rig.kube.api.send("PATCH", f"{_SYNCS}/{metadata['name']}?fieldManager=bench", body, APPLY)
+    commit, mark, began = rig.repo.head, rig.plane.audit.mark(), time.perf_counter()
     controller = rig.gitsync.start("run")
-    with closing(rig.kube.api.watch("/apis/gitsync.dev/v1/syncs", silence=PATIENCE)) as events:
-        for _, sync in events:
-            assert dig(sync, "status", "phase") != "Failed", sync["status"]
-            if dig(sync, "status", "applied", "commit") == commit:
-                applied.add(sync["metadata"]["name"])
-            if len(applied) == len(paths):
-                break
-    seconds = time.perf_counter() - began
-    return Sample(seconds, len(rig.work_since(mark)), memory_mib(controller.pid, peak=True))
+    for stage in _STAGES if rig.settings.controllers else _STAGES[:1]:
+        reached = set()
+        with closing(rig.kube.api.watch("/apis/gitsync.dev/v1/syncs", silence=PATIENCE)) as events:
+            for _, sync in events:
+                assert dig(sync, "status", "phase") != "Failed", sync["status"]
+                if dig(sync, "status", stage, "commit") == commit:
+                    reached.add(sync["metadata"]["name"])
+                if len(reached) == len(paths):
+                    break
+        seconds = time.perf_counter() - began
+        yield stage, Sample(seconds, len(rig.work_since(mark)), memory_mib(controller.pid, peak=True))
 
 
 def _fetches(rig: Rig) -> int:

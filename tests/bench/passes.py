@@ -59,20 +59,21 @@ def judge(objects: int, results: Results) -> None:
 
 
 def _floor(rig: Rig) -> Sample:
-    """The same objects, already serialised, sent by bare threads: namespaces, then the rest."""
+    """The same objects, already serialised, sent by bare threads: namespaces, then config, then Deployments."""
     yaml = YAML(typ="safe")
-    namespaces, others = [], []
+    namespaces, config, workloads = [], [], []
     for file in sorted(rig.repo.path.glob("*/*.yaml")):
         for body in yaml.load_all(file.read_text()):
             metadata = body["metadata"]
             root = "/api/v1" if body["apiVersion"] == "v1" else f"/apis/{body['apiVersion']}"
             scope = f"/namespaces/{metadata['namespace']}" if "namespace" in metadata else ""
             path = f"{root}{scope}/{body['kind'].lower()}s/{metadata['name']}?fieldManager=floor&force=true"
-            (others if scope else namespaces).append((path, dumps(body)))
+            batch = workloads if body["kind"] == "Deployment" else config if scope else namespaces
+            batch.append((path, dumps(body)))
 
     api = rig.plane.api()
     mark, began = rig.plane.audit.mark(), time.perf_counter()
     with ThreadPoolExecutor(_FLOOR_THREADS) as pool:
-        for batch in (namespaces, others):
+        for batch in (namespaces, config + workloads):
             list(pool.map(lambda request: api.send("PATCH", *request, APPLY), batch))
     return Sample(time.perf_counter() - began, len(rig.plane.audit.since(mark, "person")))
