@@ -41,6 +41,7 @@ class Live:
         self._failures: dict[ObjectId, GitsyncError] = {}
         self._noticed: dict[ObjectId, tuple[str, bool]] = {}
         self._changed: set[ObjectId] = set()
+        self._unread: set[ObjectId] = set()  # first asked for since the last refresh, so reading them is no news
         self._lock = threading.Lock()
 
     def get(self, id: ObjectId, version: str = "") -> Json | None:
@@ -79,6 +80,7 @@ class Live:
     def store(self, id: ObjectId, body: Json | None) -> None:
         """The result of gitsync's own write."""
         self._track(id)
+        self._unread.discard(id)
         if body is None:
             self._objects[id] = self._objects[id]._replace(raw=None, fresh=True)
         else:
@@ -98,7 +100,7 @@ class Live:
     def refresh(self, *, everything: bool) -> None:
         """Read again what the watches reported, or everything."""
         with self._lock:
-            noticed, self._noticed = self._noticed, {}
+            noticed, self._noticed, self._unread = self._noticed, {}, set()
         self._changed.update(self._failures)
         self._failures = {}
         for id, (resource_version, deleted) in noticed.items():
@@ -169,13 +171,14 @@ class Live:
             with self._lock:
                 if id not in self._objects:
                     self._objects[id] = _Held()
+                    self._unread.add(id)
                     places = self._places.setdefault(id.type, {})
                     places[id.namespace] = places.get(id.namespace, 0) + 1
 
     def _read(self, id: ObjectId, body: Json | None) -> None:
         before = self._objects[id]
         now = body and body["metadata"]["resourceVersion"]
-        if now != (None if before.raw is None else before.resource_version):
+        if id not in self._unread and now != (None if before.raw is None else before.resource_version):
             self._changed.add(id)
         self.store(id, body)
 
