@@ -48,6 +48,12 @@ class Memory:
             self.pending.update(id for id, target in targets.by_id.items() if before.get(id) is not target)
         self.targets = targets
 
+    def read_inventory(self) -> None:
+        """Ahead of a first pass, which will want nearly all of it."""
+        known = ((id, record.version) for id, record in self.state.records.items())
+        find = self.live.client.discovery.find
+        self.live.load({id: version for id, version in known if version and find(*id.type, version)})
+
     def touch(self, ids: Iterable[ObjectId]) -> None:
         """These changed, so they and the workloads that use them need another look."""
         for id in ids:

@@ -117,7 +117,7 @@ class Pruner:
     def plan(self, ids: Sequence[ObjectId]) -> list[Step]:
         """A step whose entry is `unchanged` has nothing to report."""
         records = self._memory.state.records
-        self._memory.live.load({id: _version(records[id]) for id in ids if _version(records[id])})
+        self._memory.live.load({id: records[id].version for id in ids if records[id].version})
         steps = [self.plan_one(id) for id in ids]
         staying = (
             [*self._memory.targets.by_id, *(s.id for s in steps if not s.verb and s.record.base)]
@@ -146,7 +146,7 @@ class Pruner:
             return Step(Entry(id, "failed", stored.source, str(error), health="unknown"), stored)
 
     def _decide(self, id: ObjectId, stored: Record) -> Step:
-        live = self._memory.live.get(id, _version(stored)) if _version(stored) else None
+        live = self._memory.live.get(id, stored.version) if stored.version else None
         record = replace(stored.recovered(live), dropped=True)
         if live is None or not record.base or marks.manager_of(live) not in (None, self._memory.sync):
             return Step(Entry(id, "unchanged"), NO_RECORD if self._may_forget(id, stored) else stored)
@@ -221,9 +221,3 @@ def _instead(step: Step, action: Action, reason: str, *, decision: bool = False)
     return (
         Step(replace(step.entry, action=action, reason=reason, decision=decision), step.record) if step.verb else step
     )
-
-
-def _version(record: Record) -> str:
-    """The API version that the base is written in; empty if nothing was ever sent."""
-    base = record.base or (record.intent or record).base
-    return str(loads(base)["apiVersion"].rpartition("/")[2]) if base else ""

@@ -19,6 +19,7 @@ from gitsync.sync.course import Course, Ending
 from gitsync.sync.dependencies import unmet_dependency
 from gitsync.sync.live import Live, Type
 from gitsync.sync.memory import Memory
+from gitsync.sync.parallel import meanwhile
 from gitsync.sync.passes import Pass, Renderers
 from gitsync.sync.reporting import report_on
 from gitsync.sync.source import Source, Wanted
@@ -111,8 +112,13 @@ class Session:
         if state.summary.deleting == uid:
             return self._wind_up(sync, access, request, watched)
         self._progress("fetching", 0, 0)
-        wanted, blocked = self._wanted(access, request, fetch)
-        events = self._take_events(watched)
+        if self._memory.live.interests():
+            wanted, blocked = self._wanted(access, request, fetch)
+            events = self._take_events(watched)
+        else:
+            with meanwhile(self._memory.read_inventory):
+                wanted, blocked = self._wanted(access, request, fetch)
+            events = ()
         if is_routine and not events and self._is_settled(wanted):
             assert self._last
             return replace(self._last, sync=sync, status_before=sync.status, again_in=self._again_in(), ran=False)

@@ -7,7 +7,7 @@ from typing import Any, Self
 from gitsync.merge.findings import Known
 from gitsync.model import marks
 from gitsync.model.desired import Origin
-from gitsync.model.jsondata import Json
+from gitsync.model.jsondata import Json, loads
 from gitsync.model.report import Entry
 
 
@@ -33,6 +33,12 @@ class Record:
     replacement: bytes = b""  # in an intent: the object to create, edits included, once the old one is deleted
     intent: "Record | None" = None  # what this record becomes if the write under way lands
     entry: Entry | None = None  # what the report says of it, unless that is nothing special
+
+    @property
+    def version(self) -> str:
+        """The API version that the base is written in; empty if nothing was ever sent."""
+        base = self.base or (self.intent or self).base
+        return str(loads(base)["apiVersion"].rpartition("/")[2]) if base else ""
 
     def recovered(self, live: Json | None) -> "Record":
         """The intent, if the object's label shows that its write landed."""
