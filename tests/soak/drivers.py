@@ -2,6 +2,7 @@
 
 import json
 import signal
+from abc import ABC, abstractmethod
 from collections import Counter
 from itertools import count
 from pathlib import Path
@@ -46,7 +47,7 @@ def _gist(report: Json) -> Json:
     }
 
 
-class Disturbed:
+class Disturbed(ABC):
     """Most passes meet a fault."""
 
     weights: dict[type[faults.Fault], int]
@@ -79,12 +80,12 @@ class Disturbed:
             return Ran("cut", None)
         return Ran("finished" if worst == "cut" and report["phase"] != "Failed" else worst, report)
 
+    @abstractmethod
     def _pass(self, resolution: Resolution | None, fault: faults.Fault) -> Json | None:
         """The report; None if it was killed."""
-        raise NotImplementedError
 
     def _kill(self, after: float = 0.0) -> None:
-        raise NotImplementedError
+        raise AssertionError("only a process can be killed")
 
     def _writes(self) -> int:
         if self._runs == 1:

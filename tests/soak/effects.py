@@ -1,5 +1,7 @@
 """What must happen exactly once however a pass is interrupted: a rollout, a Reaction, a recreation, a password."""
 
+from abc import ABC, abstractmethod
+
 from tests.soak.kinds import ConfigMap, Deployment, Json, deployment, envelope
 from tests.soak.model import Fields
 from tests.soak.tracked import Tracked, Violation
@@ -10,22 +12,22 @@ def user_of(namespace: str, name: str, config: str, image: str = "app") -> Json:
     return deployment(namespace, name, {"image": image, "envFrom": [{"configMapRef": {"name": config}}]})
 
 
-class Effect:
+class Effect(ABC):
     eagerness = 0.0  # the chance of `provoke` in each round
     under_way = False  # the next pass has many writes to make for it
 
     def __init__(self, cluster: Cluster, namespace: str) -> None:
         self._cluster, self._namespace = cluster, namespace
 
-    def files(self) -> dict[str, Json]:
-        raise NotImplementedError
+    @abstractmethod
+    def files(self) -> dict[str, Json]: ...
 
     def provoke(self) -> str:
         """Do something that the next passes have to get right, and say what."""
         return ""
 
-    def judge(self, finished: bool) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def judge(self, finished: bool) -> None: ...
 
     def _rollouts(self, name: str) -> int | None:
         """Each generation after the first is a rollout."""

@@ -4,6 +4,7 @@ import os
 import shutil
 import threading
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -41,7 +42,7 @@ class Fault:
         pass
 
 
-class AtRequest(Fault):
+class AtRequest(Fault, ABC):
     """Strikes at the Nth request that counts."""
 
     counts_reads = False
@@ -60,8 +61,8 @@ class AtRequest(Fault):
         self.struck = str(call)
         return self.strike(call)
 
-    def strike(self, call: Call) -> Reply | None:
-        raise NotImplementedError
+    @abstractmethod
+    def strike(self, call: Call) -> Reply | None: ...
 
 
 class KillBeforeWrite(AtRequest):

@@ -13,12 +13,12 @@ IMAGE_PATCH = "- {op: replace, path: /spec/template/spec/containers/0/image, val
 TEMPLATE = {"annotations": {"gitsync.dev/template": "true"}}
 LAYOUT = {
     "base/kustomization.yaml": "resources: [all.yaml]\nconfigMapGenerator:\n  - name: files\n    files: [app.conf]\n",
-    "base/app.conf": Link("../shared/real.conf"),
+    "base/app.conf": Link("../common/real.conf"),
     "base/all.yaml": to_yaml(deployment("web"))
     + "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: web}\ndata: {é: 2024-03-05, t: 2024-03-05T00:00:00Z}\n",
     "base/unused.yaml": "{{ broken",
-    "shared/real.conf": "on",
-    "shared/patch.yaml": IMAGE_PATCH,
+    "common/real.conf": "on",
+    "common/patch.yaml": IMAGE_PATCH,
     "extra/kustomization.yml": "apiVersion: kustomize.config.k8s.io/v1alpha1\nkind: Component\nresources: [own.yaml]\n",
     "extra/own.yaml": [
         manifest("Policy", "p", "gitsync.dev/v1", spec={"skipLabels": ["mine"]}),
@@ -36,7 +36,7 @@ LAYOUT = {
     },
     "prod/plugins/kustomization.yaml": "resources: [image.yaml]\n",
     "prod/plugins/image.yaml": manifest(
-        "PatchTransformer", "image", "builtin", path="../shared/patch.yaml", target={"kind": "Deployment"}
+        "PatchTransformer", "image", "builtin", path="../common/patch.yaml", target={"kind": "Deployment"}
     ),
 }
 
@@ -67,7 +67,7 @@ def test_an_overlay_is_built_again_only_when_one_of_its_files_changes():
     unrelated = MemoryTree(LAYOUT | {"base/unused.yaml": "other"})
     assert reader.read(unrelated, options).manifests == first.manifests
     assert set(unrelated.asked) <= {"base/app.conf"}
-    changed = reader.read(MemoryTree(LAYOUT | {"shared/real.conf": "off"}), options)
+    changed = reader.read(MemoryTree(LAYOUT | {"common/real.conf": "off"}), options)
     assert [each.body["data"] for each in changed.manifests if each not in first.manifests] == [{"app.conf": "off"}]
 
 

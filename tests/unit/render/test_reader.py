@@ -75,10 +75,10 @@ def test_ignore_files_work_as_in_git_but_never_hide_a_named_folder():
 
 
 def test_links_are_followed_inside_the_repository_once():
-    files = {"shared/a.yaml": config("a"), "lib/b.txt": config("b"), "other.yaml": config("other")}
-    files |= {"p/dir": Link("../shared"), "p/a.yaml": Link("dir/a.yaml"), "p/b.yaml": Link("../lib/b.txt")}
+    files = {"common/a.yaml": config("a"), "lib/b.txt": config("b"), "other.yaml": config("other")}
+    files |= {"p/dir": Link("../common"), "p/a.yaml": Link("dir/a.yaml"), "p/b.yaml": Link("../lib/b.txt")}
     files |= {"p/self": Link("."), "p/up": Link(".."), "p/README.md": Link("gone.md"), "current": Link("p")}
-    assert sorted(each.source for each in read(files, path="current").manifests) == ["lib/b.txt:1", "shared/a.yaml:1"]
+    assert sorted(each.source for each in read(files, path="current").manifests) == ["common/a.yaml:1", "lib/b.txt:1"]
 
 
 def test_everything_wrong_in_a_revision_is_listed_at_once():
