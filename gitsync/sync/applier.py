@@ -236,5 +236,5 @@ class Applier:
             crd = client.get(id) or crd
         served = [version["name"] for version in dig(crd, "spec", "versions") if version.get("served")]
         for version in served if health_of(id, crd)[0] == "healthy" else ():
-            await_kind(client, *defined_type(crd["spec"]), version)
+            await_kind(client, *defined_type(crd["spec"]), version, changed=crd["metadata"]["generation"] > 1)
         return crd

@@ -4,9 +4,10 @@ import time
 from typing import Any
 
 from gitsync.kube.client import Client
-from gitsync.kube.errors import UnknownKind
+from gitsync.kube.discovery import Resource
+from gitsync.kube.errors import ApiError, UnknownKind
 from gitsync.model.ids import CRD, ObjectId
-from gitsync.model.jsondata import Json
+from gitsync.model.jsondata import Json, dig
 from gitsync.model.schema import Format
 from gitsync.model.spec import SyncSpec
 from gitsync.model.status import SyncStatus
@@ -71,17 +72,27 @@ def install(client: Client) -> None:
     await_kind(client, *SYNC)
 
 
-def await_kind(client: Client, group: str, kind: str, version: str = "") -> None:
-    """Until the server serves a kind whose CRD it has just been given."""
+def await_kind(client: Client, group: str, kind: str, version: str = "", *, changed: bool = False) -> None:
+    """Until the server serves a kind whose CRD it has just been given, or that has just `changed`."""
     deadline = time.monotonic() + _SERVED_WITHIN
     while True:
         try:
-            client.discovery.require(group, kind, version, max_age=0)
-            return
+            resource = client.discovery.require(group, kind, version, max_age=0)
+            if not changed or _has_path(client, resource) or time.monotonic() > deadline:
+                return
         except UnknownKind:
             if time.monotonic() > deadline:
                 raise
-            time.sleep(0.05)
+        time.sleep(0.05)
+
+
+def _has_path(client: Client, resource: Resource) -> bool:
+    """Discovery can name a CRD's new version while requests still meet the handler of the old ones."""
+    try:
+        client.request("GET", resource.path("default" if resource.namespaced else "", "gitsync-probe"))
+    except ApiError as error:
+        return error.code != 404 or bool(dig(error.status, "details", "name"))
+    return True
 
 
 def _schema_of(model: type[Format]) -> Json:
