@@ -9,9 +9,11 @@ from contextlib import suppress
 
 from gitsync.engine.access import Access
 from gitsync.kube.client import Client
+from gitsync.kube.lease import POLLED, POLLING
 from gitsync.kube.live import Live
 from gitsync.model.errors import GitsyncError
 from gitsync.model.sync_object import SyncObject
+from gitsync.model.times import timestamp
 from gitsync.sources.source import Source
 
 _SPREAD_SECONDS = 5.0
@@ -26,7 +28,7 @@ class Poller:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._waiting: dict[Source, list[tuple[float, Callable[[], None]]]] = {}
+        self._waiting: dict[Source, list[tuple[float, Callable[[bool], None]]]] = {}
         self._epochs: dict[str, float] = {}
 
     def next_tick(self, repo: str, interval: float, now: float) -> float:
@@ -39,8 +41,8 @@ class Poller:
         for key in set(self._epochs).difference(map(_repository_key, repos)):
             self._epochs.pop(key, None)
 
-    def poll(self, remote: Source, since: float, done: Callable[[], None]) -> None:
-        """Calls `done` once `remote.fetch(since)` would return or fail at once."""
+    def poll(self, remote: Source, since: float, done: Callable[[bool], None]) -> None:
+        """Calls `done` once `remote.fetch(since)` would return or fail at once, with whether it would return."""
         with self._lock:
             if remote not in self._waiting:
                 self._waiting[remote] = []
@@ -54,10 +56,12 @@ class Poller:
                 if not waiting:
                     del self._waiting[remote]
                     return
+            has_answered = False
             with suppress(Exception):  # the pass asks again, and reports it
                 remote.fetch(max(since for since, _ in waiting))
+                has_answered = True
             for _, done in waiting:
-                done()
+                done(has_answered)
 
 
 class PollState:
@@ -73,6 +77,9 @@ class PollState:
         self._wanted: float | None = None
         self._under_way: Source | None = None
         self._done: float | None = None
+        self._began = 0.0  # of the poll under way
+        self._answered: float | None = None
+        self._seen: float | None = None
         self.secret = Live(client)  # the gitSecret, kept so that a poll makes no request
 
     def want(self, since: float) -> None:
@@ -89,22 +96,35 @@ class PollState:
             if remote and remote is self._under_way:
                 return
             since, self._wanted, self._under_way = self._wanted, None, remote
+            self._began = time.monotonic()
 
-        def done() -> None:
+        def done(has_answered: bool) -> None:
             with self._lock:
                 if self._under_way is remote:
                     self._under_way, self._done = None, since
+                    self._answered = since if has_answered else self._answered
             self._wake()
 
         if remote:
             self._poller.poll(remote, since, done)
         else:
-            done()
+            done(False)
 
     def take(self) -> float | None:
         with self._lock:
             done, self._done = self._done, None
         return done
+
+    def seen(self, since: float, *, has_failed: bool) -> None:
+        """A pass has ended that went by a poll made at or after `since`. If it failed, git may be the cause."""
+        if not has_failed or since == self._answered:
+            self._seen = max(since, self._seen or since)
+
+    def news(self) -> dict[str, str]:
+        """For the Sync's Lease, so that `status` and the dashboard can tell how fresh the status is."""
+        moments = {POLLED: self._seen, POLLING: self._began if self._under_way else None}
+        epoch = time.time() - time.monotonic()
+        return {key: "" if moment is None else timestamp(epoch + moment) for key, moment in moments.items()}
 
     def forget_secret(self) -> None:
         self.secret = Live(self._client)

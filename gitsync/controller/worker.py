@@ -64,12 +64,13 @@ class SyncWorker:
 
     def __init__(self, context: WorkerContext, sync: SyncObject, now: float, rival: Sighting | None) -> None:
         self.id, self.uid = sync.id, sync.body["metadata"]["uid"]
-        self.lease = Lease(context.client, sync.id, role="controller", rival=rival)
+        self._wake = threading.Event()
+        self.polls = PollState(context.poller, context.client, context.trusted_namespace, self._wake.set)
+        self.lease = Lease(context.client, sync.id, role="controller", rival=rival, news=self.polls.news)
         self._context = context
         self._tickets = TicketHandler(context.client, self.lease.identity)
         self._log = PassLog(sync.id)
         self._thread = threading.Thread(target=self._run, name=f"sync {sync.id}", daemon=True)
-        self._wake = threading.Event()
         self._lock = threading.Lock()
         self._stopping = False
         self._sync = sync
@@ -77,7 +78,6 @@ class SyncWorker:
         self._noticed = False
         self._deeds: tuple[Deed, ...] = ()
         self._polled = now
-        self.polls = PollState(context.poller, context.client, context.trusted_namespace, self._wake.set)
         self.polls.want(now)
 
     def start(self) -> None:
@@ -252,6 +252,8 @@ class SyncWorker:
             outcome = session.run(sync, request, fetch=fetch, watched=watched, after_parent=after_parent)
         if not outcome.awaits_parent:
             self._tickets.record(outcome, sync.generation, ticket)
+            if fetch is not None:
+                self.polls.seen(fetch, has_failed=outcome.report.phase == "Failed")
         if not self.lease.valid():
             return
         self.update(outcome.sync, time.monotonic())

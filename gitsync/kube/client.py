@@ -2,7 +2,7 @@
 
 import copy
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any, Self
 from urllib.parse import quote
@@ -57,10 +57,11 @@ class Client:
 
         return cls(Transport(Credentials(lambda: load_context(kubeconfig, context))))
 
-    def impersonating(self, user: str) -> Self:
+    def impersonating(self, user: str, groups: Iterable[str] = ()) -> Self:
         """Shares the connections, discovery and Shapes, which hold nothing that a tenant may not see."""
         other = copy.copy(self)
         other.user, other._acting_as = user, (_header("Impersonate-User", user),)
+        other._acting_as += tuple(_header("Impersonate-Group", group) for group in groups)
         return other
 
     def call(

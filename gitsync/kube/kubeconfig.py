@@ -25,13 +25,25 @@ class Context:
     origin: str  # for messages
     user_file: Path | None = None
     user_name: str = ""
+    name: str = ""  # empty for the pod's own account
 
 
-def load_context(kubeconfig: str | None, name: str | None) -> Context:
+def context_names(kubeconfig: str | None) -> list[str]:
+    """In the order of the files, each name once."""
+    files = ((path, read_kubeconfig(path)) for path in _paths(kubeconfig) if path.exists())
+    names = (item.get("name") for path, config in files for item in _items(config, "context", path))
+    return list(dict.fromkeys(str(name) for name in names if name))
+
+
+def _paths(kubeconfig: str | None) -> list[Path]:
     if kubeconfig and not Path(kubeconfig).expanduser().exists():
         raise BadKubeconfig(f"the kubeconfig {kubeconfig} does not exist")
     listed = [kubeconfig] if kubeconfig else (os.environ.get("KUBECONFIG") or "~/.kube/config").split(os.pathsep)
-    paths = [Path(text).expanduser().absolute() for text in listed if text]
+    return [Path(text).expanduser().absolute() for text in listed if text]
+
+
+def load_context(kubeconfig: str | None, name: str | None) -> Context:
+    paths = _paths(kubeconfig)
     files = {path: read_kubeconfig(path) for path in paths if path.exists()}
     if any(files.values()):
         return _choose(files, name)
@@ -70,24 +82,28 @@ def _choose(files: dict[Path, Json], name: str | None) -> Context:
     if cluster.get("insecure-skip-tls-verify", True) is not True:  # the library would take "false" for true
         raise BadKubeconfig(f"insecure-skip-tls-verify in {origin} should be true or false, without quotes")
     if not context.get("user"):
-        return Context(cluster, {}, origin)
+        return Context(cluster, {}, origin, name=name)
     user, user_file = _entry(files, "user", context["user"])
-    return Context(cluster, user, origin, user_file, context["user"])
+    return Context(cluster, user, origin, user_file, context["user"], name)
 
 
 def _entry(files: dict[Path, Json], section: str, name: Any) -> tuple[Json, Path]:
     """The first file that defines a name wins, and its paths are relative to that file."""
     names = []
     for path, config in files.items():
-        items = config.get(f"{section}s") or []
-        if not isinstance(items, list) or not all(_is_entry(item, section) for item in items):
-            raise BadKubeconfig(f"{section}s should be a list of maps with name and {section}", source=str(path))
-        for item in items:
+        for item in _items(config, section, path):
             names.append(str(item.get("name")))
             if item.get("name") == name:
                 entry = {key: value for key, value in (item.get(section) or {}).items() if value}
                 return entry | {key: str(path.parent / str(entry[key])) for key in _FILE_FIELDS if key in entry}, path
     raise BadKubeconfig(f"the kubeconfig has no {section} {name!r}; it has: {', '.join(names) or 'none'}")
+
+
+def _items(config: Json, section: str, path: Path) -> list[Json]:
+    items = config.get(f"{section}s") or []
+    if not isinstance(items, list) or not all(_is_entry(item, section) for item in items):
+        raise BadKubeconfig(f"{section}s should be a list of maps with name and {section}", source=str(path))
+    return items
 
 
 def _is_entry(item: Any, section: str) -> bool:

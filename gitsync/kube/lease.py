@@ -4,6 +4,7 @@ import contextlib
 import math
 import threading
 import time
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -23,8 +24,10 @@ from gitsync.tools.parallel import for_each
 LEASES = Resource("coordination.k8s.io", "v1", "Lease", "leases", True)
 ROLE = "gitsync.dev/holder"
 DURATION = 30
+VALID_SHARE = 0.75  # of the duration; a holder that has not renewed by then stops writing
+POLLED = "gitsync.dev/polled"  # when the last poll began that git answered and a pass has seen
+POLLING = "gitsync.dev/polling"  # when the poll began that is still under way
 _PROCESS = "gitsync.dev/process"
-_VALID_SHARE = 0.75
 _RENEWALS = 3  # in one duration
 _IMPATIENT = Patience(silence=4.0, total=4.0, retries=1, queues=False)
 _ROUND_SECONDS = 1.0
@@ -73,12 +76,14 @@ class Lease:
         role: Role = "command",
         duration: int = DURATION,
         rival: Sighting | None = None,
+        news: Callable[[], dict[str, str]] = dict,
     ) -> None:
+        """`news` gives annotations for each renewal, which so tell of the holder's work at no further request."""
         self.identity = holder.new_identity()
         self.duration = duration
         self._client = client
         self._namespace, self._name = id.namespace, lease_name(id)
-        self._role = role
+        self._role, self._news = role, news
         self._lock = threading.Lock()
         self._held: Json | None = None  # the metadata of our last write
         self._acquired = ""
@@ -156,7 +161,7 @@ class Lease:
     def _write(self, over: Json | None, patience: Patience, *, renewing: bool = False) -> bool:
         """Create the Lease, or replace the version `over`. False if someone else was first."""
         guards = {key: over[key] for key in ("uid", "resourceVersion")} if over else {}
-        marks = {"labels": {ROLE: self._role}, "annotations": {_PROCESS: holder.fingerprint()}}
+        marks = {"labels": {ROLE: self._role}, "annotations": {_PROCESS: holder.fingerprint(), **self._news()}}
         spec = {"holderIdentity": self.identity, "leaseDurationSeconds": self.duration, "acquireTime": self._acquired}
         body = {"metadata": {"name": self._name, **guards, **marks}, "spec": {**spec, "renewTime": _micro_time()}}
         path = f"{LEASES.path(self._namespace, self._name if over else '')}?fieldManager={FIELD_MANAGER}"
@@ -170,7 +175,7 @@ class Lease:
         metadata = orjson.loads(answer)["metadata"]
         self._held, self._rival = {key: metadata[key] for key in ("uid", "resourceVersion")}, None
         if not renewing or self.valid():
-            self._valid_until = sent_at + self.duration * _VALID_SHARE
+            self._valid_until = sent_at + self.duration * VALID_SHARE
         if not renewing:
             _RENEWER.add(self)
         return True

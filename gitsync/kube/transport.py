@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from email.utils import mktime_tz, parsedate_tz
 from typing import TYPE_CHECKING, NamedTuple
 
 from gitsync import __version__
@@ -62,6 +63,13 @@ class Transport:
         self._turns = threading.Semaphore(POOL_SIZE)
         self._answered_at = -math.inf
         self._failing_since = math.inf
+        self._dated = ("", 0.0)  # the last answer's Date header, and our own time then
+
+    def server_time(self) -> float:
+        """The time by the API server's clock, to about a second. Ours may be far off, as on a laptop."""
+        date, ours = self._dated
+        parsed = parsedate_tz(date)
+        return time.time() + (mktime_tz(parsed) - ours if parsed else 0.0)
 
     def send(self, call: Call, patience: Patience = USUAL) -> tuple[int, str, bytes]:
         """Code, content type and body of the last answer, whatever its code. Raises Unreachable if there is none."""
@@ -128,6 +136,7 @@ class Transport:
         parts = []
         try:
             with login.pool.open(call, self._headers + login.headers, patience.silence) as response:
+                self._dated = (response.headers.get("Date", ""), time.time())
                 for part in response.stream():
                     parts.append(part)
                     if time.monotonic() > deadline:

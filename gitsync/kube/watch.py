@@ -51,6 +51,8 @@ class Watch:
         silence: float = _SILENCE,
     ) -> None:
         self.healthy = False  # listed, and following since
+        self._heard = 0.0
+        self._resuming = False
         self._client, self._type, self._namespace = client, type, namespace
         self._labels, self._fields, self._metadata_only = labels, fields, metadata_only
         self._on_list, self._on_event, self._on_error = on_list, on_event, on_error
@@ -67,11 +69,22 @@ class Watch:
 
     def stop(self) -> None:
         """Returns at once. A callback that has begun may still finish."""
-        with self._lock, suppress(OSError, RuntimeError, ValueError):
+        with self._lock:
             self._stopped, self.healthy = True, False
+            self._hang_up()
+        self._wake.set()
+
+    def reconnect_if_silent(self, seconds: float) -> None:
+        """A connection can die without a sign. The new one takes up where it left off, so nothing is listed again."""
+        with self._lock:
+            if self._response and time.monotonic() - self._heard > seconds:
+                self._resuming = True
+                self._hang_up()
+
+    def _hang_up(self) -> None:
+        with suppress(OSError, RuntimeError, ValueError):
             if self._response:
                 self._response.shutdown()  # wakes the reader; behind an https proxy only the next event can
-        self._wake.set()
 
     def retry_now(self) -> None:
         """End the pause after an error, because its cause may be gone."""
@@ -145,12 +158,14 @@ class Watch:
                     if self._stopped:
                         return
                     self._response, self.healthy = response, True
+                    self._heard, self._resuming = time.monotonic(), False
                 for line in filter(bytes.strip, response):
-                    if self._stopped:
+                    if self._stopped or self._resuming:
                         return
+                    self._heard = time.monotonic()
                     self._handle(resource, orjson.loads(line))
         except OSError as error:
-            if not (self._response and isinstance(error, TimeoutError)):
+            if not (self._response and (self._resuming or isinstance(error, TimeoutError))):
                 raise self._client.transport.unreachable(error) from None
         finally:
             with self._lock:

@@ -82,6 +82,8 @@ class SyncStatus(_Stored):
     """Newer semver tags."""
     last_progress_time: str = ""
     """When the desired, applied or healthy commit last changed."""
+    git_checked_time: str = ""
+    """When a command last looked at git and found no new release. A controller tells that on its Lease instead."""
     rollback: Rollback | None = None
     """Present while a rollback holds."""
     definitions: list[dict[str, Any]] = []
@@ -90,3 +92,9 @@ class SyncStatus(_Stored):
     """With a dialect, the children that take no new release because their resource is not translated, and why."""
     stored_as: str = ""
     """Names the stored state, while that holds an earlier commit which renders the same as the applied one."""
+
+    @property
+    def last_look_at_git(self) -> str:
+        """The latest that the status knows of, as a timestamp. A new release follows such a look."""
+        newest = self.history[0].started_time if self.history and not self.rollback else ""
+        return max(self.git_checked_time, newest)

@@ -2,10 +2,12 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 from gitsync.engine.self_rewrites import has_written_itself
 from gitsync.engine.session import Session
+from gitsync.kube.client import Client
 from gitsync.model.errors import GitsyncError
 from gitsync.model.outcome import Outcome
 from gitsync.model.progress import Progress
@@ -13,10 +15,12 @@ from gitsync.model.report import Report
 from gitsync.model.requests import Request, SyncRequest
 from gitsync.model.revision import short_id
 from gitsync.model.sync_object import SyncObject
+from gitsync.model.times import timestamp
 from gitsync.operations.handoff.reports import timed_out
 
 # Without --wait: a hook, a Reaction or a wave that ends this soon should not need a second command.
 GRACE = {"hook": 30.0, "wave": 10.0, "": 0.0}
+_WORTH_A_WRITE = 60.0  # seconds since the look at git that the status knows of
 _FIRST_PAUSE = 0.1
 _LONGEST_PAUSE = 1.0
 
@@ -37,6 +41,17 @@ def drive(
         outcomes += _drive(session, outcomes[-1].sync, SyncRequest(), left, progress, until)
         outcomes[-1] = as_failure(outcomes[-1])
     return outcomes
+
+
+def note_look_at_git(client: Client, outcome: Outcome, since: float) -> Outcome:
+    """Tells the status that git was polled at `since`, since a command leaves no Lease behind that could."""
+    sync, looked = outcome.sync, time.time() - (time.monotonic() - since)
+    if outcome.ran and outcome.report.phase not in ("Failed", "Suspended"):
+        with suppress(GitsyncError):  # the status then claims less than it might
+            if sync.status.last_look_at_git < timestamp(looked - _WORTH_A_WRITE):
+                patch = {"status": {"gitCheckedTime": timestamp(looked)}}
+                return replace(outcome, sync=SyncObject(client.patch(sync.object_id, patch, subresource="status")))
+    return outcome
 
 
 def as_failure(outcome: Outcome) -> Outcome:

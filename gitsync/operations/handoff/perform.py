@@ -20,7 +20,7 @@ from gitsync.model.requests import DeleteRequest, Request, RollbackRequest, Rota
 from gitsync.model.sync_object import SyncObject
 from gitsync.operations.caller import Caller
 from gitsync.operations.handoff.leaving import LeavingChildren
-from gitsync.operations.handoff.own_passes import drive
+from gitsync.operations.handoff.own_passes import drive, note_look_at_git
 from gitsync.operations.handoff.reports import with_writes_of
 from gitsync.state.syncs import find_sync, get_sync
 
@@ -55,7 +55,8 @@ def _perform(
     caller: Caller, sync: SyncObject, request: Request, wait: float | None, until: Callable[[Report], object]
 ) -> Report:
     client, trusted_namespace, progress = caller.client, caller.trusted_namespace, caller.progress
-    deadline = math.inf if wait is None else time.monotonic() + wait
+    began = time.monotonic()
+    deadline = math.inf if wait is None else began + wait
     lease = Lease(client, sync.id)
     request = caller.signed(request, sync, lease.identity)
     try:
@@ -71,6 +72,7 @@ def _perform(
         )
         # Read again, because the holder before us may have written its status since.
         outcomes = drive(session, get_sync(client, sync.id), request, wait, progress, until)
+        note_look_at_git(client, outcomes[-1], began)
     finally:
         lease.release()
     announcer = Announcer(client, trusted_namespace)

@@ -11,7 +11,7 @@ from gitsync.model.report import Report
 from gitsync.model.requests import Request
 from gitsync.model.sync_object import SyncObject
 from gitsync.operations.caller import Caller
-from gitsync.operations.handoff.own_passes import as_failure
+from gitsync.operations.handoff.own_passes import as_failure, note_look_at_git
 from gitsync.operations.handoff.perform import lease_or_answer
 from gitsync.state.syncs import get_sync
 
@@ -60,6 +60,7 @@ class Turns:
             if outcome.rolls_back:
                 self._announcer.announce(outcome)
                 outcome, self._has_rolled_back = self._session.run(outcome.sync, fetch=None), True
+            outcome = note_look_at_git(caller.client, outcome, self._began)
         finally:
             lease.release()
         self._announcer.announce(outcome)

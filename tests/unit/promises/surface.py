@@ -23,7 +23,8 @@ REPOSITORY_FORMATS: dict[str, type[Format]] = {
 }
 
 # gitsync's own bookkeeping, and what it hands to its credential helper.
-_INTERNAL = {"v1", "holder", "parts", "poll", "process", "reply", "reply-of", "GITSYNC_USER", "GITSYNC_PASS"}
+_INTERNAL = {"v1", "holder", "parts", "poll", "polled", "polling", "process", "reply", "reply-of"}
+_INTERNAL |= {"GITSYNC_USER", "GITSYNC_PASS"}
 
 
 def commands() -> dict[str, click.Command]:
