@@ -15,6 +15,8 @@ from gitsync.views.values import Comparison
 from gitsync.views.words import counted, one_line, short_commit
 
 _OBJECTS_SHOWN = 20
+_FIELDS_SHOWN = 8
+_LONGEST_VALUE = 120
 _TONES = {"release": "good", "failure": "bad", "conflict": "bad", "rollback": "bad", "edit": "warn", "override": "warn"}
 
 
@@ -72,8 +74,10 @@ def add_events(page: Page, events: Sequence[Event]) -> None:
             if not only:
                 title = " ".join(filter(None, (touched.action, str(touched.id))))
                 page.line(title, (f"  {touched.reason}", "quiet"), indent=4)
-            for field in touched.fields:
+            for field in touched.fields[:_FIELDS_SHOWN]:
                 page.line(_field(event, touched, field), indent=4 if only else 6)
+            if more := touched.more_fields + len(touched.fields[_FIELDS_SHOWN:]):
+                page.line((f"and {counted(more, 'more field')}", "quiet"), indent=4 if only else 6)
         if more := event.more + len(event.objects[_OBJECTS_SHOWN:]):
             page.line((f"and {counted(more, 'more object')}", "quiet"), indent=4)
 
@@ -83,7 +87,7 @@ def _field(event: Event, touched: Touched, field: Difference) -> str:
     overwritten = f"  (overwrites the value set by {field.by})" if touched.action and field.by else ""
     if field.redacted:
         return name + overwritten
-    git, live = (one_line(text) for text in Comparison.of(field, "git", "live").texts.values())
+    git, live = (one_line(text) for text in Comparison.of(field, "git", "live").excerpts(_LONGEST_VALUE).values())
     if event.kind == "conflict":
         return f"{name}: git has {git}, the cluster {live}"
     return f"{name}: {live} -> {git}{overwritten}" if touched.action else f"{name}: {git} -> {live}"

@@ -3,28 +3,20 @@
 from collections.abc import Collection
 from copy import copy
 from dataclasses import replace
-from typing import Any
 
 from gitsync.apply.results import Result, Status
+from gitsync.engine.journal_limits import OF_WRITES, capped, fitted
 from gitsync.engine.memory import Memory
 from gitsync.engine.sightings import compare
 from gitsync.masking.mask import Mask
 from gitsync.model.fields import format_path
 from gitsync.model.ids import ObjectId
 from gitsync.model.journal import Event, Touched
-from gitsync.model.jsondata import dumps
-from gitsync.model.report import WRITES, Action, Difference, Entry
+from gitsync.model.report import WRITES, Action, Entry
 from gitsync.model.requests import DeleteRequest, NoteRequest, Request, ResolveRequest, RotateRequest
 from gitsync.model.revision import Revision
 from gitsync.report.reporting import PassResult
 from gitsync.state.records import NO_RECORD, Record
-
-_MOST_OBJECTS = 100  # named in one event
-_MOST_DETAILED = 20  # of those, with their fields
-_MOST_FIELDS = 8
-_LONGEST_VALUE = 120
-_LONGEST_REASON = 200
-_TOO_LONG = "(too long to keep)"  # a value that was cut could not be recognised if it became secret later
 
 
 class Chronicle:
@@ -33,6 +25,7 @@ class Chronicle:
     def __init__(self, memory: Memory, request: Request, mask: Mask) -> None:
         self._memory, self._journal, self._by, self._mask = memory, memory.state.journal, request.by, mask
         self._is_resumed = any(event.kind == "release" for event in self._journal.pending)
+        self._touched: dict[tuple[str, str], dict[ObjectId, Touched]] = {}  # of each open event
         self._uncounted: set[ObjectId] = set()
         self._request, self._asked = request, _event_for(request)
 
@@ -48,8 +41,8 @@ class Chronicle:
     def begin_release(self, revision: Revision) -> None:
         """It is dropped again if the revision turns out to change nothing."""
         if self._open("release", revision.commit) is None:
-            subject = revision.message.partition("\n")[0].strip()
-            self._journal.add(Event("release", subject, self._by, revision.commit, revision.author))
+            subject, _, body = (part.strip() for part in revision.message.partition("\n"))
+            self._journal.add(Event("release", subject, self._by, revision.commit, revision.author, body=body))
 
     def record(self, result: Result, entry: Entry, before: Record, after: Record) -> None:
         """`before` and `after` are the object's records."""
@@ -81,7 +74,7 @@ class Chronicle:
         strict = copy(self._mask)
         strict.leaves_cluster = True  # the journal outlasts an edit, so what only looks like a credential goes too
         for events in (found.before, journal.pending, found.after):
-            events[:] = [_fit(_masked(event, strict)) for event in _capped(events)]
+            events[:] = [fitted(_masked(capped(event), strict)) for event in events]
         if memory.journal_masked_at != changes:  # an earlier value may have become secret
             journal.rewrite(lambda event: _masked(event, self._mask))
             memory.journal_masked_at = changes
@@ -116,14 +109,17 @@ class Chronicle:
                 journal.add(Event("write", by=self._by, commit=commit))
                 index = -1
         event = journal.pending[index]
-        objects = {each.id: each for each in event.objects}
+        if (event.kind, commit) not in self._touched:
+            self._touched[event.kind, commit] = {each.id: each for each in event.objects}
+        objects = self._touched[event.kind, commit]
         if (known := objects.get(touched.id)) and known.action in WRITES:
             if touched.action not in WRITES:
                 return
             action = "deleted" if touched.action == "deleted" else known.action
             touched = Touched(touched.id, action, known.fields + touched.fields, known.reason or touched.reason)
-        if known or len(objects) < _MOST_OBJECTS:
-            journal.pending[index] = replace(event, objects=tuple((objects | {touched.id: touched}).values()))
+        if known or len(objects) < OF_WRITES.objects:
+            objects[touched.id] = touched
+            journal.pending[index] = replace(event, objects=tuple(objects.values()))
         elif touched.id not in self._uncounted:
             self._uncounted.add(touched.id)
             journal.pending[index] = replace(event, more=event.more + 1)
@@ -150,16 +146,6 @@ def _standing(entry: Entry | None) -> object:
     return entry and (entry.action, entry.conflicts)
 
 
-def _capped(events: list[Event]) -> list[Event]:
-    def capped(event: Event) -> Event:
-        kept = event.objects[:_MOST_OBJECTS]
-        detailed = {each.id for each in [each for each in kept if each.fields][:_MOST_DETAILED]}
-        objects = (replace(each, fields=each.fields[:_MOST_FIELDS] if each.id in detailed else ()) for each in kept)
-        return replace(event, objects=tuple(objects), more=event.more + len(event.objects) - len(kept))
-
-    return list(map(capped, events))
-
-
 def _masked(event: Event, mask: Mask) -> Event:
     def masked(each: Touched) -> Touched:
         if not (each.fields or each.reason):
@@ -167,18 +153,5 @@ def _masked(event: Event, mask: Mask) -> Event:
         entry = mask.shown(Entry(each.id, "unchanged", reason=each.reason, changes=each.fields))
         return replace(each, fields=entry.changes, reason=entry.reason)
 
-    return replace(event, text=mask.shown(event.text), objects=tuple(map(masked, event.objects)))
-
-
-def _fit(event: Event) -> Event:
-    def value(value: Any) -> Any:
-        return value if len(dumps(value)) <= _LONGEST_VALUE else _TOO_LONG
-
-    def field(each: Difference) -> Difference:
-        return replace(each, base=None, git=value(each.git), live=value(each.live))
-
-    objects = (
-        replace(each, fields=tuple(map(field, each.fields)), reason=each.reason[:_LONGEST_REASON])
-        for each in event.objects
-    )
-    return replace(event, objects=tuple(objects))
+    text, body = mask.shown(event.text), event.body and mask.shown(event.body)
+    return replace(event, text=text, body=body, objects=tuple(map(masked, event.objects)))

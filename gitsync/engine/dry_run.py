@@ -10,7 +10,7 @@ from typing import Any
 from gitsync.engine.access import Access
 from gitsync.engine.catch_up import load_state
 from gitsync.engine.foresight import Foresight
-from gitsync.engine.holds import why_nothing_is_written
+from gitsync.engine.holds import Holds, check_request, why_nothing_is_written
 from gitsync.engine.masks import PassMask
 from gitsync.engine.memory import Memory
 from gitsync.engine.notes import notes_in
@@ -35,7 +35,7 @@ from gitsync.model.outcome import KeptEdit
 from gitsync.model.progress import Progress, no_progress
 from gitsync.model.release import Wanted
 from gitsync.model.report import Report
-from gitsync.model.requests import DeleteRequest, SyncRequest
+from gitsync.model.requests import DeleteRequest, Request, SyncRequest
 from gitsync.model.revision import Revision
 from gitsync.model.sync_object import SYNC, SyncObject
 from gitsync.model.translation import of_definitions
@@ -105,6 +105,23 @@ class DryRun:
             self._foreseen.definitions.add(self._sync, result.definitions)
         self.masks.append(work.mask)
         return self._with_holds(report, wanted, applied)
+
+    def plan_request(self, request: Request) -> Report:
+        """What the pass of a command such as `resolve` or `rollback` would write. A release that is held stays out."""
+        check_request(self._sync, request)
+        memory = self._new_memory()
+        applied = memory.state.summary
+        wanted = self._tracker.wanted(self._access, request, self._since or time.monotonic(), applied.commit)
+        is_new = partial(
+            is_release, wanted.revision, self._sync.spec, applied, partial(self._tracker.same, self._access)
+        )
+        holds = Holds(self._tracker.same)
+        hold = holds.on(self._access, wanted, lambda: not wanted.rollback and is_new(), is_command=True)
+        work = Pass(memory, self._access, self._tracker, "plan", request, self._progress)
+        result = work.run(wanted, hold)
+        if result.unmet_request:
+            raise result.unmet_request
+        return report_on(memory.sync, result)
 
     def deletion(self, revision: Revision | None, *, for_comment: bool, is_untrusted: bool = False) -> Report:
         """What would become of its objects if its parent dropped it. Its siblings are read at `revision`."""

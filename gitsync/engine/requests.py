@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from gitsync.engine.memory import Memory
 from gitsync.engine.rotation import frozen_fields, not_rotated, to_generate_anew
+from gitsync.model.editions import edition
 from gitsync.model.errors import GitsyncError, UsageError
 from gitsync.model.fields import format_path
 from gitsync.model.ids import ObjectId
@@ -20,9 +21,11 @@ class OpenRequest:
     """
 
     def __init__(self, request: Request, memory: Memory) -> None:
-        """Raises UsageError if `rotate` names nothing."""
+        """Raises UsageError if `rotate` names nothing, or if an object has changed since the decision about it."""
         self._request, self._memory, state = request, memory, memory.state
         self.decision = request if isinstance(request, ResolveRequest) else None
+        if self.decision and self.decision.seen:
+            _check_unchanged(self.decision, memory)
         self.note = request if isinstance(request, NoteRequest) else None
         self.allows_prune = isinstance(request, SyncRequest) and request.allow_prune
         self.overrides = isinstance(request, SyncRequest) and request.override
@@ -98,3 +101,8 @@ class OpenRequest:
         what = "conflict" if decision.take == "live" else "conflict or kept edit"
         where = f"{format_path(decision.field)} of {decision.id}" if decision.field else decision.id
         return UsageError(f"{where} has no {what}; `gitsync status {name}` shows what there is")
+
+
+def _check_unchanged(decision: ResolveRequest, memory: Memory) -> None:
+    if edition(memory.live.client.get(decision.id)) != decision.seen:
+        raise UsageError(f"{decision.id} has changed since you looked at it, so nothing was done; look at it again")

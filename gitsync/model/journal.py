@@ -29,7 +29,8 @@ Kind = Literal[
     "wait",  # a release is held back
     "override",
     "rollback",
-    "capture",  # `autoCapture` has opened, updated or closed its pull request
+    "capture",  # `autoCapture` or the dashboard has opened, updated or closed a pull request
+    "sync",  # a person has asked for a pass on the dashboard
 ]
 
 
@@ -50,16 +51,24 @@ class Touched:
     action: Action | None = None  # if gitsync wrote it, or a release wanted to
     fields: tuple[Difference, ...] = ()
     reason: str = ""
+    more_fields: int = 0  # for which the journal had no room
+
+    def with_fields(self, kept: tuple[Difference, ...]) -> Self:
+        """Those that are left out are counted."""
+        more = self.more_fields + len(self.fields) - len(kept)
+        return replace(self, fields=kept, more_fields=more) if self.fields else self
 
     def to_json(self) -> Json:
         fields = [each.to_json("git", "live") for each in self.fields]
-        optional = {"action": self.action, "reason": self.reason, "fields": fields}
+        optional = {"action": self.action, "reason": self.reason, "fields": fields, "moreFields": self.more_fields}
         return {"id": str(self.id), **{key: value for key, value in optional.items() if value}}
 
     @classmethod
     def from_json(cls, data: Json) -> Self:
         fields = tuple(Difference(**each) for each in data.get("fields", ()))
-        return cls(ObjectId.parse(data["id"]), data.get("action"), fields, data.get("reason", ""))
+        return cls(
+            ObjectId.parse(data["id"]), data.get("action"), fields, data.get("reason", ""), data.get("moreFields", 0)
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +83,7 @@ class Event:
     key: str = ""  # if it is set, the journal takes no second event with this key
     version: str = ""  # the resourceVersion of the Sync that it followed
     time: str = field(default_factory=timestamp)
+    body: str = ""  # of a release, what its commit's message says after the subject
 
     def about(self, id: ObjectId) -> "Event | None":
         """Narrowed to one object."""
@@ -81,12 +91,12 @@ class Event:
         return replace(self, objects=objects, more=0) if objects else None
 
     def to_json(self) -> Json:
-        texts = {name: getattr(self, name) for name in _TEXTS}
+        texts = {name: getattr(self, name) for name in _TEXTS} | ({"body": self.body} if self.body else {})
         return {**texts, "objects": [each.to_json() for each in self.objects], "more": self.more}
 
     @classmethod
     def from_json(cls, data: Json) -> Self:
-        texts = {name: data[name] for name in (*_TEXTS, "key", "version") if name in data}
+        texts = {name: data[name] for name in (*_TEXTS, "key", "version", "body") if name in data}
         return cls(**texts, objects=tuple(map(Touched.from_json, data["objects"])), more=data["more"])
 
 

@@ -1,5 +1,6 @@
 """What each command asks of a pass. A request holds only plain values, so that it can be handed to a controller."""
 
+import dataclasses
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -26,6 +27,8 @@ class ResolveRequest(_Asked):
     id: ObjectId
     take: Literal["git", "live"]
     field: FieldPath = ()  # empty for the whole object
+    # The object's `edition` when the person decided. If it has another by now, nothing is done.
+    seen: str = dataclasses.field(default="", compare=False)
 
 
 @dataclass(frozen=True, slots=True)

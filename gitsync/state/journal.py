@@ -21,6 +21,8 @@ MOST_EVENTS = 500
 MOST_BYTES = 256_000  # before compression
 _LONGEST_TEXT = 1000
 _MOST_PENDING = 200
+_FEW_OBJECTS = 100
+_BRIEF_BYTES = 16_000
 _CONSEQUENCES = ("release", "write", "failure", "wait", "rollback")  # of a change to the Sync
 _ROUTINE_KINDS = ("edit", "conflict", "settled", "failure", "write", "capture")
 _ROUTINE = tuple(b'"kind":"%s"' % kind.encode() for kind in _ROUTINE_KINDS)
@@ -119,8 +121,10 @@ class Journal:
         self.pending, self._unsaved = [], False
 
     def _stamped(self, event: Event) -> Event:
-        text = event.text if len(event.text) <= _LONGEST_TEXT else f"{event.text[:_LONGEST_TEXT]}…"
-        return replace(event, text=text, version=event.version or self._version)
+        text, body = (
+            each if len(each) <= _LONGEST_TEXT else f"{each[:_LONGEST_TEXT]}…" for each in (event.text, event.body)
+        )
+        return replace(event, text=text, body=body, version=event.version or self._version)
 
 
 def _in_order(rows: list[bytes], events: list[Event]) -> list[bytes]:
@@ -161,16 +165,32 @@ def _read(row: bytes) -> Event | None:
 
 def _without_values(event: Event) -> Event:
     def bare(each: Touched) -> Touched:
-        return replace(
-            each, fields=tuple(Difference(found.field, redacted=True) for found in each.fields[:8]), reason=""
-        )
+        names = tuple(Difference(found.field, redacted=True) for found in each.fields[:8])
+        return replace(each.with_fields(names), reason="")
 
-    return replace(event, objects=tuple(map(bare, event.objects)))
+    event = _with_few_objects(event)
+    return replace(event, objects=tuple(map(bare, event.objects)), body="")
+
+
+def _with_few_objects(event: Event) -> Event:
+    return replace(event, objects=event.objects[:_FEW_OBJECTS], more=event.more + len(event.objects[_FEW_OBJECTS:]))
+
+
+def _in_brief(row: bytes) -> bytes:
+    """Without its fields."""
+    if len(row) <= _BRIEF_BYTES or not (event := _read(row)):
+        return row
+    event = _with_few_objects(event)
+    return _row(replace(event, objects=tuple(each.with_fields(()) for each in event.objects)))
 
 
 def _bounded(rows: list[bytes]) -> list[bytes]:
     """The oldest go first. But a field that never rests must not push out the releases and what people did."""
     size = sum(map(len, rows))
+    for index, row in enumerate(rows[:-1]):  # the details of a large release go before any event does
+        if size > MOST_BYTES:
+            rows[index] = _in_brief(row)
+            size -= len(row) - len(rows[index])
     while len(rows) > MOST_EVENTS or size > MOST_BYTES:
         routine = [index for index, row in enumerate(rows) if any(kind in row[:64] for kind in _ROUTINE)]
         is_crowding = 2 * len(routine) > len(rows) or 2 * sum(len(rows[index]) for index in routine) > size

@@ -116,6 +116,8 @@ def _read(id: str, text: str) -> Ticket:
         ticket = Ticket(id, str(data["holder"]), None, posted=float(data["posted"]))
         request = replace(_WireRequest(**data["request"]).typed(), by=str(data.get("by", "")))
         request = replace(request, deeds=tuple(Deed(kind, *map(str, rest)) for kind, *rest in data.get("deeds", ())))
+        if isinstance(request, requests.ResolveRequest):
+            request = replace(request, seen=str(data.get("seen", "")))
         wait = None if data["wait"] is None else float(data["wait"])
         generation, age = int(data["new_generation"]), max(0.0, float(data.get("age", 0)))
         return replace(ticket, request=request, wait=wait, new_generation=generation, age=age)
@@ -126,6 +128,7 @@ def as_annotation(ticket: Ticket) -> Json:
     assert ticket.request
     data = asdict(ticket) | {"request": _WireRequest.of(ticket.request), "by": ticket.request.by}
     data["deeds"] = [list(deed) for deed in ticket.request.deeds]
+    data |= {"seen": ticket.request.seen} if isinstance(ticket.request, requests.ResolveRequest) else {}
     return {_TICKET + ticket.id: orjson.dumps(data).decode()}
 
 
