@@ -10,11 +10,14 @@ from pathlib import Path
 import click
 
 from gitsync.tools.programs import PROGRAMS
-from tests.bench import bystanders, charts, controller, many_syncs, passes
+from tests.bench import beside_argocd, bystanders, charts, controller, many_syncs, passes, scale
 from tests.bench.results import Results, announce
 from tests.bench.rig import Settings, fresh_rig
+from tests.takeover import argocd
+from tests.takeover.isolation import isolate
 
 ROWS = ("first", "unchanged", "commit", "restore", "idle", "memory", "pages", "syncs", "bystanders", "charts", "check")
+ROWS += ("argocd-one", "argocd-many", "scale")
 
 
 def _option(name: str, default: int, text: str, least: int = 1):
@@ -32,25 +35,33 @@ def _option(name: str, default: int, text: str, least: int = 1):
 @_option("--syncs", 200, "For `syncs`.", least=2)
 @_option("--bystanders", 100, "Syncs, for `bystanders`.", least=2)
 @_option("--charts", 20, "For `charts`.")
-@click.option("--rivals/--no-rivals", default=True, help="Also measure kubectl and the floor.")
+@_option("--apps", 100, "For `argocd-many`.", least=2)
+@_option("--scale", 1000, "Syncs, for `scale`.", least=20)
+@click.option("--rivals/--no-rivals", default=True, help="Also measure kubectl, the floor and Argo CD.")
 @click.option("--controllers/--no-controllers", default=True, help="Run the controller manager, as a cluster does.")
 @click.option("--json", "json_file", type=Path, help="Also write every sample to this file.")
 def main(rows: tuple[str, ...], sizes: tuple[int, ...], json_file: Path | None, **options) -> None:
-    """Measure gitsync beside kubectl and the floor, on local control planes. Linux only.
+    """Measure gitsync beside kubectl, the floor and Argo CD, on local control planes. Linux only.
 
     \b
     Rows (default: all):
-      first      the first `gitsync sync`, whole process
-      unchanged  a `gitsync sync` with nothing to do, whole process
-      commit     a one-line commit, from the webhook until its Deployment is restarted
-      restore    a deleted ConfigMap, until it is back
-      idle       the controller's requests and CPU while nothing happens
-      memory     the controller's peak, and its growth over many commits
-      pages      the Sync's page and /metrics
-      syncs      many Syncs of 25 objects, beside one Sync of them all
-      bystanders a one-line commit among many Syncs, flat and as a SyncSet's children
-      charts     many charts, beside `helm template`
-      check      `gitsync check`, beside kubectl's client dry run
+      first        the first `gitsync sync`, whole process
+      unchanged    a `gitsync sync` with nothing to do, whole process
+      commit       a one-line commit, from the webhook until its Deployment is restarted
+      restore      a deleted ConfigMap, until it is back
+      idle         the controller's requests and CPU while nothing happens
+      memory       the controller's peak, and its growth over many commits
+      pages        the Sync's page and /metrics
+      syncs        many Syncs of 25 objects, beside one Sync of them all
+      bystanders   a one-line commit among many Syncs, flat and as a SyncSet's children
+      charts       many charts, beside `helm template`
+      check        `gitsync check`, beside kubectl's client dry run
+      argocd-one   one app of the smallest size, beside Argo CD
+      argocd-many  many apps of 10 objects, beside Argo CD
+      scale        many Syncs of 10 objects, and one Sync of as many, beside a tenth of each
+
+    Argo CD listens on every address. So with one of its rows, everything runs in a network namespace that has only
+    loopback.
 
     \b
     Example:
@@ -58,6 +69,8 @@ def main(rows: tuple[str, ...], sizes: tuple[int, ...], json_file: Path | None, 
     """
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     settings = Settings(frozenset(rows or ROWS), tuple(sorted(sizes or (1000, 10_000))), **options)
+    if settings.rivals and settings.rows & beside_argocd.ROWS:
+        isolate(argocd.ARGOCD, argocd.REDIS)
     results = Results()
     try:
         _measure(settings, results)
@@ -89,6 +102,10 @@ def _measure(settings: Settings, results: Results) -> None:
         charts.measure(settings, results)
     if "check" in rows:
         passes.measure_check(settings, smallest, results)
+    if rows & beside_argocd.ROWS:
+        beside_argocd.measure(settings, results)
+    if "scale" in rows:
+        scale.measure(settings, results)
 
 
 def _machine() -> str:

@@ -29,8 +29,8 @@ def measure(settings: Settings, results: Results) -> None:
             rig.await_quiet(5)
             rig.time_gitsync("sync", SYNC)  # by its end the controller has rendered them all
             results.add(f"{ours}, unchanged, asked of a controller", objects, rig.time_gitsync("sync", SYNC))
-    for which in ("first", "unchanged", "unchanged, asked of a controller"):
-        results.ratio(f"{ours}, {which}", objects, theirs)
+    for which, target in (("first", 2), ("unchanged", 1), ("unchanged, asked of a controller", None)):
+        results.ratio(f"{ours}, {which}", objects, theirs, target)
 
 
 def _release(name: str) -> dict:

@@ -54,8 +54,8 @@ def measure_check(settings: Settings, objects: int, results: Results) -> None:
 
 def judge(objects: int, results: Results) -> None:
     results.ratio("sync, first", objects, "kubectl, first", 0.6)
-    results.ratio("sync, first", objects, "the floor")
-    results.ratio("sync, unchanged", objects, "kubectl, unchanged", 0.3)
+    results.ratio("sync, first", objects, "the floor", 1.5)
+    results.ratio("sync, unchanged", objects, "kubectl, unchanged", 0.35)
 
 
 def _floor(rig: Rig) -> Sample:

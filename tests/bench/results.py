@@ -50,6 +50,7 @@ class Figure:
 class Results:
     measurements: dict[tuple[str, int], Measurement] = field(default_factory=dict)
     figures: list[Figure] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
     def add(self, work: str, objects: int, sample: Sample) -> None:
         self.measurements.setdefault((work, objects), Measurement(work, objects, [])).samples.append(sample)
@@ -66,6 +67,7 @@ class Results:
 
     def to_json(self) -> dict:
         return {
+            "notes": self.notes,
             "measurements": [asdict(each) for each in self.measurements.values()],
             "figures": [{**asdict(each), "missed": each.missed} for each in self.figures],
         }
@@ -95,6 +97,7 @@ class Results:
         ]
         return "\n\n".join(
             [
+                *self.notes,
                 _table(("Work", "Objects", "Median", "Range", "Runs", "Requests", "Peak memory"), measured),
                 _table(("Figure", "Objects", "Value", "Target", ""), judged),
             ]

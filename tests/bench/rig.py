@@ -37,6 +37,8 @@ class Settings:
     syncs: int
     bystanders: int
     charts: int
+    apps: int
+    scale: int
 
     def runs(self, objects: int) -> int:
         """For what needs a plane of its own each time. One long run varies less than a short one."""
@@ -79,18 +81,18 @@ class Rig:
         assert status == 0, f"{argv} ended with status {status}:\n{log.read_text()[-3000:]}"
         return Sample(seconds, len(self.plane.audit.since(mark, user)), max(peaks))
 
-    def work_since(self, mark: int) -> list[Request]:
+    def work_since(self, mark: int, user: str = "gitsync") -> list[Request]:
         """A controller's requests, but for watches and Leases."""
-        requests = self.plane.audit.since(mark, "gitsync")
+        requests = self.plane.audit.since(mark, user)
         return [each for each in requests if each.verb != "watch" and each.resource != "leases"]
 
-    def await_quiet(self, seconds: float = 1.0) -> None:
+    def await_quiet(self, seconds: float = 1.0, user: str = "gitsync") -> None:
         """Until the controller has made no request for that long."""
 
         def quiet() -> bool:
             mark = self.plane.audit.mark()
             time.sleep(seconds)
-            return not self.work_since(mark)
+            return not self.work_since(mark, user)
 
         eventually(quiet, PATIENCE)
 

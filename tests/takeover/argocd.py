@@ -1,6 +1,7 @@
 """The real Argo CD, as processes beside a local control plane."""
 
 import os
+import re
 import secrets
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -15,6 +16,7 @@ from tests.support.kube import Kube
 from tests.support.kube_objects import config_map, secret
 from tests.support.other_tools import argo_crds
 from tests.support.waiting import eventually
+from tests.takeover.isolation import is_isolated
 
 ARGOCD = programs.Program("argocd-cli", "3.4.3", "argocd")  # under other names, it is the controllers too
 REDIS = programs.Program("redis-server", "8.8.0", "redis-server")
@@ -22,6 +24,27 @@ CRD_FILES = "*-crd.yaml"
 NAMESPACE = "argocd"
 USER = "operator"
 PATIENCE = 300
+REFRESH = "argocd.argoproj.io/refresh"
+
+_CONTROLLER = "argocd-application-controller"
+_METRICS_PORT = 8082
+_TUNING_FLAGS = ("status-processors", "operation-processors", "kubectl-parallelism-limit", "app-resync")
+
+
+def version() -> str:
+    return _printed("argocd", "version", "--client", "--short").split()[1]
+
+
+def defaults() -> str:
+    """Those of the application controller that bear on its speed, as its own help states them."""
+    text = _printed(_CONTROLLER, "--help")
+    return ", ".join(f"--{flag}=" + re.search(rf"--{flag} .*\(default (\d+)\)", text)[1] for flag in _TUNING_FLAGS)
+
+
+def _printed(name: str, *args: str) -> str:
+    with process.private_folder() as home:
+        env = {"ARGOCD_BINARY_NAME": name, "HOME": str(home)}
+        return process.run([programs.cached(ARGOCD), *args], env=env, timeout=PATIENCE).stdout.decode()
 
 
 class ArgoCD:
@@ -41,33 +64,39 @@ class ArgoCD:
             self._kube.apply(body)
 
     @contextmanager
-    def running(self) -> Iterator[None]:
+    def running(self, *, application_sets: bool = True) -> Iterator[list[int]]:
+        """Gives the ids of its processes."""
+        assert is_isolated(), "Argo CD listens on every address, and this network namespace has more than loopback"
         redis, repos = free_port(), free_port()
         cache, repo_server = f"--redis={LOOPBACK}:{redis}", f"{LOOPBACK}:{repos}"
         with ExitStack() as stack:
-            self._start(stack, REDIS, "redis", "--bind", LOOPBACK, "--port", str(redis), "--save", "")
+            pids = [self._start(stack, REDIS, "redis", "--bind", LOOPBACK, "--port", str(redis), "--save", "")]
             listen = (f"--address={LOOPBACK}", f"--port={repos}", f"--metrics-address={LOOPBACK}")
-            self._start(stack, ARGOCD, "argocd-repo-server", cache, "--disable-tls", *listen)
+            pids.append(self._start(stack, ARGOCD, "argocd-repo-server", cache, "--disable-tls", *listen))
             eventually(lambda: is_listening(redis) and is_listening(repos), PATIENCE)
             plain = "--repo-server-plaintext"
-            self._start(stack, ARGOCD, "argocd-application-controller", cache, plain, f"--repo-server={repo_server}")
-            listen = tuple(f"--{name}-addr={LOOPBACK}:{free_port()}" for name in ("metrics", "probe", "webhook"))
-            self._start(
-                stack, ARGOCD, "argocd-applicationset-controller", plain, f"--argocd-repo-server={repo_server}", *listen
-            )
+            pids.append(self._start(stack, ARGOCD, _CONTROLLER, cache, plain, f"--repo-server={repo_server}"))
+            if application_sets:
+                flags = [f"--{name}-addr={LOOPBACK}:{free_port()}" for name in ("metrics", "probe", "webhook")]
+                flags += [plain, f"--argocd-repo-server={repo_server}"]
+                pids.append(self._start(stack, ARGOCD, "argocd-applicationset-controller", *flags))
             try:
-                yield
+                yield pids
             except Exception:
                 for log in self._folder.glob("*.log"):
                     print(f"--- {log.stem}", *log.read_text(errors="replace").splitlines()[-8:], sep="\n")
                 raise
+
+    def is_ready(self) -> bool:
+        """The application controller opens this port just before it starts its workers."""
+        return is_listening(_METRICS_PORT)
 
     def applications(self) -> dict[str, Json]:
         return {each["metadata"]["name"]: each for each in self._kube.list("Application.argoproj.io", NAMESPACE)}
 
     def refresh(self) -> None:
         for name in self.applications():
-            self._kube.annotate(_id(name), "argocd.argoproj.io/refresh", "normal")
+            self._kube.annotate(_id(name), REFRESH, "normal")
 
     def sync(self, name: str) -> None:
         """As the button does."""
@@ -84,7 +113,7 @@ class ArgoCD:
 
         eventually(is_reached, PATIENCE)
 
-    def _start(self, stack: ExitStack, program: programs.Program, name: str, *flags: str) -> None:
+    def _start(self, stack: ExitStack, program: programs.Program, name: str, *flags: str) -> int:
         renderers = [str(programs.pinned(each).parent) for each in ("helm", "kustomize")]
         env = {
             "PATH": os.pathsep.join([*renderers, os.environ["PATH"]]),
@@ -97,7 +126,7 @@ class ArgoCD:
         }
         with open(self._folder / f"{name}.log", "ab") as log:
             argv = [programs.cached(program), *flags]
-            stack.enter_context(process.started(argv, stdout=log, stderr=log, env=env, cwd=self._folder))
+            return stack.enter_context(process.started(argv, stdout=log, stderr=log, env=env, cwd=self._folder)).pid
 
 
 def _id(name: str) -> str:
@@ -107,6 +136,6 @@ def _id(name: str) -> str:
 def _standing(body: Json) -> tuple[object, ...]:
     status = body.get("status") or {}
     troubles = [each["message"] for each in status.get("conditions") or ()]
-    if "operation" in body or dig(body, "metadata", "annotations", "argocd.argoproj.io/refresh"):
+    if "operation" in body or dig(body, "metadata", "annotations", REFRESH):
         troubles.append(f"busy: {dig(status, 'operationState', 'message')}")
     return dig(status, "sync", "status"), dig(status, "sync", "revision"), dig(status, "health", "status"), troubles

@@ -117,11 +117,14 @@ def _application(url: str, name: str, path: str, *options: str, **source: Json) 
 
 def bootstrap(url: str) -> list[Json]:
     """What a person applies by hand, and git does not hold."""
-    anywhere = {"destinations": [{"server": "*", "namespace": "*"}], "sourceRepos": ["*"]}
-    project = _resource("AppProject", "default", anywhere | {"clusterResourceWhitelist": [{"group": "*", "kind": "*"}]})
     root = _application(url, "root", ROOT)
     root["spec"]["destination"]["namespace"] = "argocd"
-    return [project, root]
+    return [default_project(), root]
+
+
+def default_project() -> Json:
+    anywhere = {"destinations": [{"server": "*", "namespace": "*"}], "sourceRepos": ["*"]}
+    return _resource("AppProject", "default", anywhere | {"clusterResourceWhitelist": [{"group": "*", "kind": "*"}]})
 
 
 def files(url: str) -> dict[str, object]:
