@@ -105,7 +105,8 @@ class ReportText:
     def add_remarks(self) -> None:
         """What is as it should be, or will be, and still worth knowing."""
         self._add_problems("Warnings", "warn", self._report.warnings)
-        self._add_by_reason("Skipped", "warn", self._where(lambda entry: entry.action == "skipped"))
+        self._add_by_reason("Skipped", "warn", self._where(lambda e: e.action == "skipped" and not e.is_withheld))
+        self._add_withheld()
         self._add_by_reason("Orphaned", "warn", self._where(lambda entry: entry.action == "orphaned"))
         self._add_by_reason("Held", "warn", self._where(lambda entry: entry.action == "held" and not entry.decision))
         self._add_frozen()
@@ -113,6 +114,20 @@ class ReportText:
         if not self._planned:
             waiting = self._where(lambda entry: entry.health == "progressing" and not is_postponed_deletion(entry))
             self._add_by_reason("Not ready yet", "busy", waiting, lambda entry: entry.health_reason)
+            lagging = self._where(lambda entry: entry.is_lagging)
+            self._add_by_reason("Not running git's template", "warn", lagging, lambda entry: entry.health_reason)
+
+    def _add_withheld(self) -> None:
+        withheld = self._where(lambda entry: entry.is_withheld)
+        if withheld:
+            self._page.heading("Skipped, and different from git", "warn")
+        for entry in self._first(withheld, _LISTED):
+            self._add_object(entry)
+            self._page.prose(entry.reason, indent=4)
+            for difference in self._first(entry.waiting, _LISTED, indent=4):
+                (add_edit if difference.by else add_change)(self._page, difference)
+            if not self._planned and (ways_out := self._commands.end_skip(entry)):
+                self._page.choices(ways_out, 4)
 
     def _add_frozen(self) -> None:
         frozen = self._where(lambda entry: bool(entry.frozen) and entry.action != "unchanged")

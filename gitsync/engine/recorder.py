@@ -10,6 +10,7 @@ from gitsync.engine.cluster import LiveCluster
 from gitsync.engine.masks import PassMask
 from gitsync.engine.memory import Memory
 from gitsync.engine.notes import change_cause, notes_after, stored_notes, with_notes
+from gitsync.masking.stated import COMPUTED
 from gitsync.model.ids import ObjectId
 from gitsync.model.jsondata import Json, loads
 from gitsync.model.kinds import HealthRule
@@ -41,6 +42,7 @@ class Recorder:
         self.chronicle: Chronicle | None = None
         self.note: NoteRequest | None = None
         self.decided = False  # `resolve` found something to decide
+        self._commit_before = memory.state.summary.commit
 
     @property
     def written(self) -> set[ObjectId]:
@@ -55,6 +57,8 @@ class Recorder:
         wake = min(filter(None, (step.wake, doubted_until(id, live))), default=None)  # ahead of the verdict
         entry = self._entry(result, live)
         entry, after = self._noted(step, entry, self._record_after(result, step.record) if step.record else before)
+        if after.base and after.changed_in != (commit := self._changed_in(result, before, after)):
+            after = replace(after, changed_in=commit)
         if self.chronicle:
             self.chronicle.record(result, entry, before, after)
         failed = entry.action == "failed"
@@ -88,6 +92,16 @@ class Recorder:
         if self.chronicle:
             before = self._memory.state.get(step.id)
             self.chronicle.record(Result(step, Status.WRITTEN), self.news[step.id], before, step.record or before)
+
+    def _changed_in(self, result: Result, before: Record, after: Record) -> str:
+        commit, is_written = self._memory.state.summary.commit, result.status is Status.WRITTEN
+        if before.intent and not is_written and after.base == before.intent.base != before.base:
+            return self._commit_before  # the write of a pass that was cut short has landed
+        if after.base == before.base or (result.step.entry.action == "held" and not is_written):
+            return before.changed_in
+        was_up_to_date = before.base and not (before.intent or (before.entry and before.entry.action != "unchanged"))
+        follows_the_cluster = was_up_to_date and after.origin in COMPUTED and commit == self._commit_before
+        return before.changed_in if follows_the_cluster else commit
 
     def _noted(self, step: Step, entry: Entry, record: Record) -> tuple[Entry, Record]:
         before = stored_notes(step, self._memory.state)

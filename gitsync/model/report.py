@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from enum import StrEnum
 from operator import attrgetter
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from gitsync.model.errors import GitsyncError, Problem
 from gitsync.model.ids import ObjectId, SyncId
@@ -63,6 +63,14 @@ class Difference:
         )
 
 
+class SkipMark(NamedTuple):
+    """A label or an annotation that has to go before an object is written again."""
+
+    kind: str  # "label" or "annotation"
+    key: str
+    in_git: bool = False
+
+
 @dataclass(frozen=True, slots=True)
 class Entry:
     """What a report says of one object."""
@@ -82,8 +90,26 @@ class Entry:
     frozen: tuple[str, ...] = ()
     uid: str = ""  # of what this pass wrote, for its Event
     cause: Cause | None = None
-    waiting: tuple[Difference, ...] = ()  # the changes that a conflict holds back
+    waiting: tuple[Difference, ...] = ()  # the changes that a conflict holds back, or how a skipped object differs
     succeeds: ObjectId | None = None  # `changes` and `conflicts` then compare it with that object
+    skipped_by: tuple[SkipMark, ...] = ()  # on the live object, on the one that it succeeds, or in git
+    outstays: bool = False  # git has dropped it, and only a skip mark keeps it
+    may_recover: bool = False  # its health has failed, but too lately for anything to give up on it
+    changed_in: str = ""  # the commit that last changed it; only a stored report says so
+
+    @property
+    def is_withheld(self) -> bool:
+        """Whether it is skipped, and differs from git."""
+        return self.action == "skipped" and (bool(self.waiting) or self.outstays)
+
+    @property
+    def is_lagging(self) -> bool:
+        """Whether git's template does not run everywhere, and nothing is to wait for that."""
+        return self.health == "healthy" and bool(self.health_reason)
+
+    @property
+    def has_failed_for_good(self) -> bool:
+        return self.health == "failed" and not self.may_recover
 
     @property
     def shown_as(self) -> Action:
@@ -111,6 +137,10 @@ class Entry:
             "restartedBy": [str(id) for id in self.restarted_by],
             "frozen": list(self.frozen),
             "succeeds": self.succeeds and str(self.succeeds),
+            "changedIn": self.changed_in,
+            "skippedBy": internal and [list(mark) for mark in self.skipped_by],
+            "outstays": internal and self.outstays,
+            "mayRecover": internal and self.may_recover,
         }
         return {
             "id": str(self.id),
@@ -142,6 +172,10 @@ class Entry:
             waiting=tuple(Difference(**change) for change in data.get("waiting", ())),
             cause=_CAUSES.get(data.get("cause", "")),
             succeeds=ObjectId.parse(data["succeeds"]) if "succeeds" in data else None,
+            skipped_by=tuple(SkipMark(*mark[:3]) for mark in data.get("skippedBy", ())),
+            outstays=data.get("outstays", False),
+            may_recover=data.get("mayRecover", False),
+            changed_in=data.get("changedIn", ""),
         )
 
 
@@ -149,7 +183,10 @@ def _noted(differences: Iterable[Difference], notes: Json | None) -> tuple[Diffe
     return tuple(each if notes is None else replace(each, note=notes.get(each.field, "")) for each in differences)
 
 
-_IDS_AND_CODES = ("id", "action", "source", "decision", "health", "inputs", "restarted_by", "uid", "cause")
+_IDS_AND_CODES = (
+    *("id", "action", "source", "decision", "health", "inputs", "restarted_by", "uid", "cause"),
+    *("skipped_by", "outstays", "may_recover", "changed_in"),
+)
 _TEXTS_OF = attrgetter(*(each.name for each in fields(Entry) if each.name not in _IDS_AND_CODES))
 
 
@@ -215,11 +252,17 @@ class Report:
         return [error for error in self.errors if error not in said]
 
     def counts(self) -> Counter[str]:
-        """Objects by action, and how many are `edited`, in `conflict` and `progressing`."""
+        """Objects by action, and how many are `edited`, in `conflict`, `progressing`, `unhealthy` and so on."""
         counts: Counter[str] = Counter(entry.action for entry in self.objects)
         counts["edited"] = sum(1 for entry in self.objects if entry.edits)
         counts["conflict"] = sum(1 for entry in self.objects if entry.decision)
         counts["progressing"] = sum(1 for entry in self.objects if entry.health == "progressing")
+        for entry in self.objects:
+            if entry.health_reason or entry.action == "skipped":
+                counts["unhealthy"] += entry.health == "failed"
+                counts["retrying"] += entry.may_recover
+                counts["lagging"] += entry.is_lagging
+                counts["withheld"] += entry.is_withheld
         return counts
 
     def to_json(self, *, internal: bool = False) -> Json:

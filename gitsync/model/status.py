@@ -34,6 +34,8 @@ class HistoryEntry(Release):
     """The commit changed nothing here."""
     rolled_back: bool = False
     """It failed, and `onFailure: rollback` took it back."""
+    spec: str = ""
+    """With `onFailure: rollback`, the `healthySpec` with which it was completed."""
 
 
 class Condition(_Stored):
@@ -61,13 +63,19 @@ class SyncStatus(_Stored):
     conditions: list[Condition] = []
     """Ready, Reconciling and Stalled, as kstatus reads them."""
     counts: dict[str, int] = {}
-    """Objects in all, and those edited, skipped, in conflict, held, orphaned, failed and progressing."""
+    """Objects in all, and those edited, skipped, in conflict, held, orphaned, failed, progressing and unhealthy.
+
+    `retrying` counts the unhealthy ones that may yet recover, `lagging` the workloads that do not run git's template
+    and hold nothing up, and `withheld` the skipped objects that differ from git.
+    """
     skipped: list[str] = []
     """The first skipped objects."""
     edited: list[str] = []
     """The first objects with kept edits."""
     conflicting: list[str] = []
     """The first objects that wait for a decision."""
+    unhealthy: list[str] = []
+    """The first objects whose health has failed."""
     desired: Release | None = None
     """What the ref points to."""
     applied: Release | None = None

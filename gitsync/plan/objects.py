@@ -12,7 +12,7 @@ from gitsync.model.fields import ABSENT, format_path, get, may_overlap, parse_pa
 from gitsync.model.ids import JOB, WORKLOADS
 from gitsync.model.jsondata import Json, dig, dumps, loads
 from gitsync.model.report import Action, Cause, Entry
-from gitsync.plan import charts, hooks, rollouts, shared_crds
+from gitsync.plan import charts, hooks, rollouts, shared_crds, skips
 from gitsync.plan.context import Context
 from gitsync.plan.intents import carries_edits, labelled, new_write_id, with_write_id
 from gitsync.plan.merger import Merger
@@ -51,7 +51,8 @@ class ObjectPlanner:
         if mark or target.never_applied:
             reason = f"git says {mark}" if mark else f"a {min(target.hooks)} hook is never applied"
             record = replace(stored, keep=reason, dropped=False) if stored.base or stored.intent else stored
-            return self._step("skipped", reason, record, result=cluster.get(target.id) if target.id.is_config else None)
+            step = self._step("skipped", reason, record, result=cluster.get(target.id) if target.id.is_config else None)
+            return step if target.hooks else skips.explained(step, self._context, self._merger, target)
         live = self._live = cluster.get(target.id, target.version)
         self._record = stored.recovered(live)
         if live is None and self._record.base and is_itself(self._context, target.id):
@@ -173,7 +174,8 @@ class ObjectPlanner:
             self._refuse_to_adopt_by_expression()
         if mark := self._merger.rules(target.id, self._git).live_skip(live):
             record = replace(record, dropped=False, released=False, keep="")
-            return self._step("skipped", f"the live object says {mark}", record)
+            step = self._step("skipped", f"the live object says {mark}", record)
+            return skips.explained(step, self._context, self._merger, target)
         self._frozen = charts.freeze(self._context, target, self._git, record, live)
         after = self._advanced()
         if self._anew:

@@ -25,7 +25,18 @@ _OF_AN_OBSERVER = ("spec.mode", format_path(("metadata", "annotations", marks.OB
 def entry_for(result: Result, live: Json | None, rules: Sequence[HealthRule], mask: Mask, before: Record) -> Entry:
     """`live` is the object whose health is to be shown, if any, and `before` its record before the step."""
     entry = _entry(result, live, rules, mask)
-    return entry if entry.is_bare else mask.shown(entry, _hidden_before(before, result.step.record))
+    if entry.is_bare:
+        return entry
+    return mask.shown(entry, _hidden_before(before, result.step.record) | _hidden_while_skipped(before, entry))
+
+
+def _hidden_while_skipped(before: Record, entry: Entry) -> dict[str, Any]:
+    """The record of a skipped object does not follow its edits, so it is who made them that has to be the same."""
+    if not (before.entry and "skipped" in (entry.action, before.entry.action)):
+        return {}
+    standing = {(each.field, each.by) for each in (*entry.edits, *entry.conflicts, *entry.waiting)}
+    earlier = (*before.entry.edits, *before.entry.conflicts, *before.entry.waiting)
+    return {each.field: each.live for each in earlier if HIDDEN in str(each.live) and (each.field, each.by) in standing}
 
 
 def _hidden_before(before: Record, after: Record | None) -> dict[str, Any]:

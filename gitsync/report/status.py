@@ -16,7 +16,11 @@ _MOST_LISTED = 50
 _HISTORY = 20
 _LONGEST_MESSAGE = 1000
 _LONGEST_REASON = 300
-_COUNTED = ("edited", "skipped", "conflict", "held", "orphaned", "failed", "progressing")
+_COUNTED = (
+    *("edited", "skipped", "conflict", "held", "orphaned", "failed", "progressing"),
+    *("unhealthy", "retrying", "lagging", "withheld"),
+)
+_REMARKED = ("edited", "skipped", "withheld", "lagging", "orphaned")
 _RELEASES = ("desired", "applied", "healthy")
 
 
@@ -48,6 +52,7 @@ def _objects(report: Report) -> Json:
         "skipped": first(each for each in report.objects if each.action == "skipped") if counts["skipped"] else [],
         "edited": first(each for each in report.objects if each.edits) if counts["edited"] else [],
         "conflicting": first(each for each in report.objects if each.decision) if counts["conflict"] else [],
+        "unhealthy": first(each for each in report.objects if each.health == "failed") if counts["unhealthy"] else [],
     }
 
 
@@ -152,7 +157,7 @@ def _message(report: Report, status: Json, result: PassResult | None) -> str:
         waiting += result.unmet_waits if result else ()
         return waiting[0] + _more(len(waiting)) if waiting else ""
     counts = status.get("counts", {})
-    remarks = "".join(f", {counts[key]} {key}" for key in ("edited", "skipped", "orphaned") if counts.get(key))
+    remarks = "".join(f", {counts[key]} {key}" for key in _REMARKED if counts.get(key))
     return f"{counted(counts.get('objects', 0), 'object')} at {short_commit(report.commit)}{remarks}"
 
 

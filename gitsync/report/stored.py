@@ -62,7 +62,7 @@ def standing(entry: Entry) -> Entry:
 def worth_storing(entry: Entry) -> Entry | None:
     """None if the record alone tells it all."""
     quiet = entry.action == "unchanged" and entry.health == "healthy"
-    return None if quiet and not (entry.edits or entry.reason) else entry
+    return None if quiet and not (entry.edits or entry.reason or entry.health_reason) else entry
 
 
 def as_rows(problems: Iterable[Problem]) -> list[list[str]]:
@@ -71,6 +71,6 @@ def as_rows(problems: Iterable[Problem]) -> list[list[str]]:
 
 def _entry(id: ObjectId, record: Record) -> Entry | None:
     if record.entry or record.released or not record.base:
-        return record.entry
+        return record.entry and replace(record.entry, changed_in=record.changed_in)
     inputs = tuple(dict.fromkeys(ObjectId.parse(name.partition("#")[0]) for name in record.inputs))
-    return Entry(id, "unchanged", record.source, inputs=inputs, frozen=record.frozen)
+    return Entry(id, "unchanged", record.source, inputs=inputs, frozen=record.frozen, changed_in=record.changed_in)

@@ -1,5 +1,6 @@
 """What is remembered of each object, and of the Sync as a whole. Field names here are part of the stored format."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
@@ -41,6 +42,7 @@ class Record:
     keep: str = ""  # the mark by which git last said "do not apply, do not prune"
     dropped: bool = False  # git no longer has it
     released: bool = False  # and a person let it go
+    changed_in: str = ""  # the commit under which its base last changed
     generation: int = 0  # how many objects it has succeeded, one after the other
     predecessors: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # with digests of their settled edits
     replacement: bytes = b""  # in an intent: the object to create, edits included, once the old one is deleted
@@ -110,12 +112,14 @@ def _with_later_fields(data: Json, later: Json) -> Json:
     return data | {name: later[name] for name in _LATER_FIELDS if name in later} | intent
 
 
-_LATER_FIELDS = ("generation", "predecessors", "random", "notes")  # those that the first release does not know
+# Those that the first release does not know.
+_LATER_FIELDS = ("generation", "predecessors", "random", "notes", "changed_in")
 _RECORD_FIELDS = tuple(each.name for each in fields(Record))
 _READERS: dict[str, Any] = {
     "base": str.encode,
     "replacement": str.encode,
     "source": Location.parse,
+    "changed_in": sys.intern,  # thousands of records name the same few commits
     "inherited": tuple,
     "secret": tuple,
     "former_secrets": tuple,

@@ -79,6 +79,21 @@ class Commands:
             return [Suggestion("Run it again", self._resolve(entry, "git"))]
         return self.for_deletion(entry) if is_postponed_deletion(entry) or entry.cause is Cause.FINALIZER else []
 
+    def end_skip(self, entry: Entry) -> list[Suggestion]:
+        """One for each mark, all of which have to go. It is empty if no mark skips the object."""
+        id, found = entry.succeeds or entry.id, []
+        kind = ".".join(filter(None, (id.kind.lower(), id.group)))
+        pairs = zip(self.flags[::2], self.flags[1::2], strict=False)
+        flags = (word for pair in pairs if pair[0] in ("--kubeconfig", "--context") for word in pair)
+        place = (f"{kind}/{id.name}", *(("-n", id.namespace) if id.namespace else ()), *flags)
+        for mark in entry.skipped_by:
+            if mark.in_git:
+                found.append(Suggestion(f"Remove the {mark.kind} {mark.key} in git, then", self.line("sync")))
+            else:
+                verb = "label" if mark.kind == "label" else "annotate"
+                found.append(Suggestion("End the skip", shlex.join(["kubectl", verb, *place, f"{mark.key}-"])))
+        return found
+
     def _resolve(self, entry: Entry, take: str, difference: Difference | None = None) -> str:
         # Naming the field keeps the command from touching the object's other edits and conflicts.
         has_others = len(entry.conflicts) + len(entry.edits) > 1

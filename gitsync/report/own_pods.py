@@ -1,0 +1,90 @@
+"""Which pods are a workload's own, and which of them are of its current revision."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from gitsync.model import marks
+from gitsync.model.ids import JOB, ObjectId
+from gitsync.model.jsondata import Json, dig
+
+POD = ("", "Pod")
+DEPLOYMENT = ("apps", "Deployment")
+STATEFUL_SET = ("apps", "StatefulSet")
+DAEMON_SET = ("apps", "DaemonSet")
+REPLICA_SET = ("apps", "ReplicaSet")
+CRON_JOB = ("batch", "CronJob")
+WITH_PODS = frozenset({DEPLOYMENT, STATEFUL_SET, DAEMON_SET, REPLICA_SET, JOB, CRON_JOB, POD})
+
+_BETWEEN = {DEPLOYMENT: REPLICA_SET, CRON_JOB: JOB}
+_REVISION = "deployment.kubernetes.io/revision"
+_OPERATORS = {"In": "{} in ({})", "NotIn": "{} notin ({})", "Exists": "{}", "DoesNotExist": "!{}"}
+
+Owners = Callable[[tuple[str, str]], list[Json] | None]  # the metadata of a kind's objects; None if that is refused
+
+
+class OwnPod(NamedTuple):
+    body: Json
+    is_new: bool | None
+
+
+def selector_of(workload: Json) -> str:
+    """As a list request takes it."""
+    selector = dig(workload, "spec", "selector") or {}
+    terms = [f"{key}={value}" for key, value in (selector.get("matchLabels") or {}).items()]
+    for each in selector.get("matchExpressions") or ():
+        terms.append(_OPERATORS[each["operator"]].format(each["key"], ",".join(each.get("values") or ())))
+    return ",".join(terms)
+
+
+def may_own(workload: Json, pod: Json) -> bool:
+    """As far as the pod alone tells. Two workloads can have the same selector, so that is not enough."""
+    id, owner = ObjectId.of(workload), controller_of(pod)
+    if id.type not in _BETWEEN:
+        return bool(owner.get("uid") == workload["metadata"]["uid"])
+    is_named_after = owner.get("name", "").rpartition("-")[0] == id.name
+    return owner.get("kind") == _BETWEEN[id.type][1] and is_named_after
+
+
+def own_pods(workload: Json, pods: Iterable[Json], owners: Owners) -> list[OwnPod]:
+    """`owners` is asked only if there is a pod to ask about."""
+    type = ObjectId.of(workload).type
+    candidates = [pod for pod in pods if may_own(workload, pod)]
+    if type not in _BETWEEN:
+        return [OwnPod(pod, _is_current(workload, pod)) for pod in candidates]
+    between = owners(_BETWEEN[type]) if candidates else None
+    if between is None:
+        is_settled = type == DEPLOYMENT and _has_only_new_pods(workload, "replicas", "updatedReplicas")
+        return [OwnPod(pod, True if is_settled else None) for pod in candidates]
+    own = {each["metadata"]["uid"]: each for each in between if is_controlled_by(each, workload)}
+    return [OwnPod(pod, _is_current(workload, owner)) for pod in candidates if (owner := own.get(_owner_uid(pod)))]
+
+
+def controller_of(body: Json) -> Json:
+    return next((each for each in body["metadata"].get("ownerReferences") or () if each.get("controller")), {})
+
+
+def is_controlled_by(body: Json, owner: Json) -> bool:
+    return bool(_owner_uid(body) == owner["metadata"]["uid"])
+
+
+def _owner_uid(body: Json) -> str:
+    return str(controller_of(body).get("uid", ""))
+
+
+def _is_current(workload: Json, owned: Json) -> bool | None:
+    type, status = ObjectId.of(workload).type, workload.get("status") or {}
+    if type == DEPLOYMENT:  # one that is paused makes no ReplicaSet for its new template, and keeps the old number
+        is_latest = marks.annotation(owned, _REVISION) == marks.annotation(workload, _REVISION)
+        return is_latest and bool(status.get("updatedReplicas") or not dig(workload, "spec", "paused"))
+    if type == STATEFUL_SET:
+        return bool(marks.label(owned, "controller-revision-hash") == status.get("updateRevision"))
+    if type == DAEMON_SET:
+        generation = marks.annotation(workload, "deprecated.daemonset.template.generation")
+        is_latest = marks.label(owned, "pod-template-generation") == generation
+        return is_latest or _has_only_new_pods(workload, "currentNumberScheduled", "updatedNumberScheduled")
+    return None
+
+
+def _has_only_new_pods(workload: Json, every: str, updated: str) -> bool:
+    status = workload.get("status") or {}
+    return bool(status.get(updated, 0) >= max(status.get(every, 0), 1))
