@@ -15,6 +15,7 @@ from gitsync.model.report import Action, Cause, Entry
 from gitsync.model.secrecy import digest
 from gitsync.plan.deletion_order import why_not_gone
 from gitsync.plan.merger import Merger
+from gitsync.plan.skips import skip_marks_on
 from gitsync.plan.steps import Step
 from gitsync.plan.targets import Target
 from gitsync.plan.usage import controller_of
@@ -67,8 +68,11 @@ def waiting_source(id: ObjectId, record: Record, waiting: Sequence[Waiting]) -> 
 
 
 def _skipped(it: Dropped) -> Step | None:
-    mark = it.merger.rules(it.id, it.base).live_skip(it.live)
-    return it.step("skipped", f"git dropped it, but the live object says {mark}") if mark else None
+    rules = it.merger.rules(it.id, it.base)
+    if not (mark := rules.live_skip(it.live)):
+        return None
+    step = it.step("skipped", f"git dropped it, but the live object says {mark}")
+    return replace(step, entry=replace(step.entry, skipped_by=skip_marks_on(it.live, rules.skip_marks), outstays=True))
 
 
 def _marked_to_keep(it: Dropped) -> Step | None:

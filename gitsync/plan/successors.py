@@ -12,7 +12,7 @@ from gitsync.model.fields import format_path, may_overlap, parse_path
 from gitsync.model.ids import JOB, WORKLOADS, ObjectId
 from gitsync.model.jsondata import Json, dumps, loads, same
 from gitsync.model.report import Action, Cause, Entry
-from gitsync.plan import charts, rollouts
+from gitsync.plan import charts, rollouts, skips
 from gitsync.plan.context import Context
 from gitsync.plan.inheritance import Inheritance, Predecessor, follows
 from gitsync.plan.intents import labelled, with_write_id
@@ -250,7 +250,10 @@ class SuccessorPlanner(ObjectPlanner):
             return None
         reason = f"it succeeds {former.id}, and that object says {mark}"
         step = self._step("skipped", reason, self._record, result=former.live)
-        return replace(step, entry=replace(step.entry, succeeds=former.id))
+        found = skips.skip_marks_on(former.live, self._context.policies.skip_marks)
+        entry = replace(step.entry, succeeds=former.id, skipped_by=found)
+        waiting = skips.withheld(inheritance.merged)
+        return replace(step, entry=entry, waiting=waiting, secret=_succeeding(inheritance, step).secret)
 
     def _with_findings_of_both(self, held: Step, inheritance: Inheritance, own: Merged | None) -> Step:
         """`resolve` decides the conflicts of both objects, so the held Step names them all."""
