@@ -108,7 +108,7 @@ class _Comparison:
             return
         if written:
             yield Notice("Reconciled", f"At {short_commit(self._report.commit)}: {tally}", affected=affected)
-        if healthy and healthy.commit != _commit(self._status_before.healthy):
+        if healthy and healthy.commit == _commit(applied) != _commit(self._status_before.healthy):
             yield Notice("Healthy", f"Release {short_commit(healthy.commit)} is healthy")
 
     def _write(self, entry: Entry) -> Affected:

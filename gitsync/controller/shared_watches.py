@@ -19,12 +19,14 @@ from gitsync.model.errors import GitsyncError
 from gitsync.model.ids import ObjectId
 from gitsync.model.jsondata import Json
 from gitsync.model.sync_object import SYNC
+from gitsync.report.own_pods import POD
 
 log = logging.getLogger(__name__)
 
 Versions = dict[ObjectId, str]
 
 _FEW_NAMESPACES = 4
+_MOST_POD_WATCHES = 20
 
 
 @dataclass(eq=False)
@@ -85,6 +87,7 @@ class _Scope:
 class _KindWatch:
     """Watches the whole cluster until that is forbidden, and from then on each namespace.
 
+    Pods are many, and wanted only where a workload is not healthy. So a few namespaces each get a watch of their own.
     A scope that has been stopped may still call back, and then has no subscribers.
     """
 
@@ -92,7 +95,7 @@ class _KindWatch:
         self._client, self._type = client, type
         self._lock = threading.Lock()
         self._wanted: dict[Subscriber, frozenset[str]] = {}
-        self._by_namespace = False
+        self._by_namespace, self._is_confined = type == POD, False
         self._scopes: dict[str, _Scope] = {}
 
     def subscribe(self, subscriber: Subscriber, namespaces: frozenset[str]) -> bool:
@@ -101,6 +104,8 @@ class _KindWatch:
             before = self._wanted.pop(subscriber, frozenset())
             if namespaces:
                 self._wanted[subscriber] = namespaces
+            if self._by_namespace and not self._is_confined:
+                self._by_namespace = len(frozenset[str]().union(*self._wanted.values())) <= _MOST_POD_WATCHES
             self._adjust_scopes()
             for scope in self._scopes.values():
                 self._tell(subscriber, scope, namespaces - before)
@@ -176,7 +181,7 @@ class _KindWatch:
         with self._lock:
             is_forbidden = isinstance(error, ApiError) and error.code == 403
             if is_forbidden and not scope.namespace and any(map(any, self._subscribers(scope).values())):
-                self._by_namespace = True
+                self._by_namespace = self._is_confined = True
                 self._adjust_scopes()
             if not self._subscribers(scope):
                 return

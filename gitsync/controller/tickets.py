@@ -107,7 +107,7 @@ class TicketHandler:
 
     def _settle(self, owed: _OwedReply, report: Report) -> None:
         owed.report = report
-        if owed.ticket.wait is None or report.phase != "Progressing":
+        if owed.ticket.wait is None or report.phase_for_waiting != "Progressing":
             owed.due, owed.final = 0.0, True
 
     def _send(self, sync: SyncObject, owed: _OwedReply) -> None:

@@ -158,7 +158,7 @@ class HookRunner:
         return any(
             entry.action == "failed"
             or entry.cause is Cause.HOOK_FAILED
-            or (entry.health == "failed" and has_begun and entry.action != "held")
+            or (entry.has_failed_for_good and has_begun and entry.action != "held")
             for id, entry in self._memory.entries.items()
             if id in targets
         )
@@ -254,7 +254,7 @@ class HookRunner:
         is_ready = entry.health in ("healthy", "unknown") or batch.run != ARGO_RUN
         if is_ready or awaits_consumer(self._planner.context.cluster, hook.id):
             self.turns.note(batch, hook, ended=SUCCEEDED)
-        elif entry.health == "failed":
+        elif entry.has_failed_for_good:
             self.turns.note(batch, hook, ended=FAILED, why=entry.health_reason)
 
     def _wait(self, hook: Target, reason: str) -> None:

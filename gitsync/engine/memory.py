@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from gitsync.engine.backoff import Backoff
 from gitsync.engine.foresight import Foresight
+from gitsync.engine.pod_follower import PodFollower
 from gitsync.kube.live import Live
 from gitsync.masking.secrets import Secrets
 from gitsync.model.desired import Capabilities, Desired
@@ -54,6 +55,7 @@ class Memory:
     sync: SyncId
     state: State
     live: Live
+    pods: PodFollower = field(init=False)
     foreseen: Foresight = field(default_factory=Foresight, kw_only=True)
     targets: Targets = field(default_factory=lambda: Targets({}))
     pending: set[ObjectId] = field(default_factory=set)
@@ -77,6 +79,14 @@ class Memory:
     refusal: Refusal | None = None  # of the wanted revision, in the last pass
     rules_noted: Desired | None = None  # whose policies and Reactions the state holds
     outside_inputs: dict[ObjectId, tuple[str, Content]] = field(default_factory=dict)  # with their resourceVersion
+
+    def __post_init__(self) -> None:
+        self.pods = PodFollower(self.live.client)
+
+    def commits_behind(self, id: ObjectId) -> set[str]:
+        """Those that last changed a workload, and each of its inputs that git declares."""
+        inputs = entry.inputs if (entry := self.entries.get(id) or self.state.get(id).entry) else ()
+        return {record.changed_in for record in map(self.state.get, (id, *inputs)) if record.base}
 
     def recording(self, tree: Tree) -> RecordingTree:
         """The same one for the same Tree, since the caches then ask it nothing again."""
@@ -124,6 +134,7 @@ class Memory:
             self._note_uses(entry)
         self.outside_inputs = {id: known for id, known in self.outside_inputs.items() if id in self.users}
         self.live.retain({*self.targets.by_id, *self.state.records, *self.users, *watched})
+        self.pods.retain(lambda id: id in self.entries and self.entries[id].health in ("progressing", "failed"))
 
     def _note_uses(self, entry: Entry) -> None:
         for input in entry.inputs:

@@ -71,7 +71,7 @@ class Reconciler:
         self.memory, self.access, self.mode, self.request, self._progress = memory, access, mode, request, progress
         self.cluster = LiveCluster(memory, access.own_client)
         self.mask = PassMask(memory, access)
-        self.recorder = Recorder(memory, self.cluster, self.mask, writes=mode == "apply")
+        self.recorder = Recorder(memory, self.cluster, self.mask, writes=mode == "apply", reads_pods=mode != "plan")
         self.unchecked: set[ObjectId] = set()  # see DryRunApplier
         self.head = ""  # the commit that the ref names, and so the one that its children move to
         self.rolls_back = False  # this pass begins a rollback
@@ -187,7 +187,7 @@ class Reconciler:
             commit_before=self._commit_before,
             rolls_back=self.rolls_back,
         )
-        self.recorder.health_rules = [rule for policy in desired.policies for rule in policy.health]
+        self.recorder.checkups.rules = [rule for policy in desired.policies for rule in policy.health]
         planner, written_before = self.planner(rendered.policies), self.recorder.written
         memory.pending |= planner.successors.unfinished()
         reactions = Reactions(planner, desired.reactions, state.summary.reactions, waits=applies)
@@ -229,7 +229,7 @@ class Reconciler:
         self._list_unapplied(desired)
         if applies and state.passwords.new_values and not self._holds_back_a_password(desired):
             state.passwords.mark_in_use(rendered.resolver.passwords)
-        waits = unmet_waits(self.access.sync.spec, rendered.targets, self.cluster, self.recorder.health_rules)
+        waits = unmet_waits(self.access.sync.spec, rendered.targets, self.cluster, self.recorder.checkups.rules)
         return PassResult(
             unmet_waits=tuple(waits) if applies and not (prune and prune.with_sync) else (),
             reaction_errors=tuple(reactions.errors),

@@ -1,10 +1,10 @@
 """Keeping what came of each Step."""
 
 import time
-from collections.abc import Sequence
 from dataclasses import replace
 
 from gitsync.apply.results import Result, Status
+from gitsync.engine.checkups import Checkups
 from gitsync.engine.chronicle import Chronicle
 from gitsync.engine.cluster import LiveCluster
 from gitsync.engine.masks import PassMask
@@ -13,15 +13,14 @@ from gitsync.engine.notes import change_cause, notes_after, stored_notes, with_n
 from gitsync.masking.stated import COMPUTED
 from gitsync.model.ids import ObjectId
 from gitsync.model.jsondata import Json, loads
-from gitsync.model.kinds import HealthRule
 from gitsync.model.report import WRITES, Cause, Entry
 from gitsync.model.requests import NoteRequest
 from gitsync.model.sync_object import SYNC
 from gitsync.plan.deletion_order import may_linger
 from gitsync.plan.guards import with_unwritten_keep_mark
 from gitsync.plan.steps import Step
+from gitsync.report.diagnosis import Diagnosis
 from gitsync.report.entries import entry_for
-from gitsync.report.health import doubted_until
 from gitsync.state.records import NO_RECORD, Record
 
 
@@ -33,9 +32,9 @@ class Recorder:
     have landed.
     """
 
-    def __init__(self, memory: Memory, cluster: LiveCluster, mask: PassMask, *, writes: bool) -> None:
+    def __init__(self, memory: Memory, cluster: LiveCluster, mask: PassMask, *, writes: bool, reads_pods: bool) -> None:
         self._memory, self._cluster, self._mask, self._writes = memory, cluster, mask, writes
-        self.health_rules: Sequence[HealthRule] = ()
+        self.checkups = Checkups(memory, cluster, reads_pods=reads_pods)
         self.news: dict[ObjectId, Entry] = {}  # the entries that tell of this pass alone
         self.lost_bases: set[ObjectId] = set()
         self.refusals: dict[ObjectId, str] = {}  # why each write has failed; they may quote secret values
@@ -54,8 +53,9 @@ class Recorder:
             self._mask.before_write(step)
         before = memory.state.get(id)
         live = self._after(result)
-        wake = min(filter(None, (step.wake, doubted_until(id, live))), default=None)  # ahead of the verdict
-        entry = self._entry(result, live)
+        health = self.checkups.of(step, live, is_written=result.status is Status.WRITTEN)
+        wake = min(filter(None, (step.wake, health and health.wake)), default=None)
+        entry = self._entry(result, live, health)
         entry, after = self._noted(step, entry, self._record_after(result, step.record) if step.record else before)
         if after.base and after.changed_in != (commit := self._changed_in(result, before, after)):
             after = replace(after, changed_in=commit)
@@ -88,7 +88,9 @@ class Recorder:
 
     def record_landed(self, step: Step) -> None:
         """For a write whose reply was lost. The step that was planned in its place does the remembering."""
-        self.news[step.id] = self._entry(Result(step, Status.WRITTEN), self._cluster.get(step.id))
+        live = self._cluster.get(step.id)
+        health = self.checkups.of(step, live, is_written=True)
+        self.news[step.id] = self._entry(Result(step, Status.WRITTEN), live, health)
         if self.chronicle:
             before = self._memory.state.get(step.id)
             self.chronicle.record(Result(step, Status.WRITTEN), self.news[step.id], before, step.record or before)
@@ -112,14 +114,12 @@ class Recorder:
             entry = with_notes(entry, notes, cause, self._mask)
         return entry, record if notes == record.notes else replace(record, notes=notes)
 
-    def _entry(self, result: Result, live: Json | None) -> Entry:
+    def _entry(self, result: Result, live: Json | None, health: Diagnosis | None) -> Entry:
         state, step = self._memory.state, result.step
         before = state.get(step.id)
         if step.entry.succeeds and not before.known:  # it inherits the edits, and what was masked in them
             before = state.get(step.entry.succeeds)
-        entry = entry_for(result, live, self.health_rules, self._mask, before)
-        is_itself = step.id == ObjectId(*SYNC, *self._memory.sync)  # whose health is what this pass is to find out
-        return replace(entry, health="healthy", health_reason="") if is_itself and live else entry
+        return entry_for(result, live, health, self._mask, before)
 
     def _after(self, result: Result) -> Json | None:
         """Notes what the write has made of the object, and returns it if its health is to be shown."""

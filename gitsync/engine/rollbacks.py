@@ -63,7 +63,7 @@ def after_failure(sync: SyncObject, result: PassResult, same: Same) -> Rollback 
 def _has_failed(entry: Entry) -> bool:
     """A child that cannot fetch or render has had no rollout that failed."""
     is_rollout = entry.id.type != SYNC or "HealthFailed" in entry.health_reason or "below it" in entry.health_reason
-    return entry.health == "failed" and is_rollout
+    return entry.has_failed_for_good and is_rollout
 
 
 def _was_rolled_back(applied: str, history: Sequence[HistoryEntry], same: Same) -> bool:

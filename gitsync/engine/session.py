@@ -19,6 +19,7 @@ from gitsync.engine.memory import Memory
 from gitsync.engine.observers import Observers
 from gitsync.engine.origin import origin_of
 from gitsync.engine.passes import Pass, is_release
+from gitsync.engine.pod_follower import PodFollower
 from gitsync.engine.relatives import ParentFirst, has_been_changed
 from gitsync.engine.rollbacks import after_failure
 from gitsync.engine.self_rewrites import SelfRewrites
@@ -37,6 +38,7 @@ from gitsync.model.report import Report
 from gitsync.model.requests import DeleteRequest, Request, ResumeRequest, RollbackRequest, SyncRequest
 from gitsync.model.status import Rollback, SyncStatus
 from gitsync.model.sync_object import SYNC, SyncObject
+from gitsync.report.own_pods import WITH_PODS
 from gitsync.report.reporting import PassResult, report_on
 from gitsync.report.status import status_after
 from gitsync.report.stored import as_rows, report_of
@@ -111,15 +113,14 @@ class Session:
 
     def interests(self) -> dict[Type, frozenset[str]]:
         found = self._memory.live.interests()
-        named = (*self._own.interests().items(), *self._named.interests().items())
+        named = (item for each in (self._own, self._named, self._memory.pods) for item in each.interests().items())
         for type, namespaces in (*named, (SECRET, frozenset({self.id.namespace}))):
             found[type] = found.get(type, frozenset()) | namespaces
         return found
 
     def notice(self, id: ObjectId, resource_version: str, deleted: bool = False) -> bool:
         """Whether it may be worth a pass."""
-        followers = (self._memory.live, self._own, self._named, self._memory.state)
-        return any([each.notice(id, resource_version, deleted) for each in followers])  # noqa: C419 - all must hear
+        return any([each.notice(id, resource_version, deleted) for each in self._followers])  # noqa: C419 - tell all
 
     def sync_changed(self, body: Json, *, is_echo: bool) -> bool:
         """As `notice`, for a Sync that a watch with this process's rights has brought whole."""
@@ -128,12 +129,15 @@ class Session:
         return self._echoes.notice(id, body, is_echo=is_echo) or is_ours
 
     def relisted(self, type: Type, namespace: str | None, versions: Mapping[ObjectId, str]) -> bool:
-        followers = (self._memory.live, self._own, self._named, self._memory.state)
-        return any([each.relisted(type, namespace, versions) for each in followers])  # noqa: C419
+        return any([each.relisted(type, namespace, versions) for each in self._followers])  # noqa: C419
 
     @property
     def stale(self) -> bool:
-        return self._memory.live.stale or self._own.stale or self._named.stale or self._memory.state.stale
+        return any(each.stale for each in self._followers)
+
+    @property
+    def _followers(self) -> tuple[Live | State | PodFollower, ...]:
+        return self._memory.live, self._own, self._named, self._memory.state, self._memory.pods
 
     def _run(
         self, sync: SyncObject, request: Request, fetch: float | None, watched: bool, after_parent: bool
@@ -290,6 +294,7 @@ class Session:
         memory, now = self._memory, time.time()
         memory.live.refresh(everything=not watched)
         events = memory.live.take_changes() | {id for id, due in memory.timers.items() if due <= now}
+        events |= memory.pods.take_changes(everything=not watched)
         memory.touch(events)
         return events
 
@@ -311,7 +316,7 @@ class Session:
         return self._finish(sync, result, report_on(self.id, result), self._last.report, is_bystander=True)
 
     def _again_in(self) -> float | None:
-        wake = self._last_result and self._last_result.wake
+        wake = self._last_result and min(filter(None, (self._last_result.wake, self._memory.pods.due)), default=None)
         return max(wake - time.time(), 0.0) if wake else None
 
     def _finish(
@@ -329,7 +334,10 @@ class Session:
         memory.forget_unused(result.watched)
         self._echoes.after_pass(result.watched)
         stored_as = state.mark if state.is_ahead else ""
-        after = self._write_status(sync, report, replace(result, stored_as=stored_as, origin=state.summary.origin))
+        unhealthy = (id for id, entry in result.entries.items() if entry.health == "failed" and id.type in WITH_PODS)
+        suspects = frozenset(commit for id in unhealthy for commit in memory.commits_behind(id))
+        told = replace(result, stored_as=stored_as, origin=state.summary.origin, suspects=suspects)
+        after = self._write_status(sync, report, told)
         if state.is_ahead and not after.status.stored_as:  # the CRD is that of an earlier release
             state.save_commit()
         self._last_result, self._last_generation = result, sync.generation
@@ -404,6 +412,7 @@ class Session:
     def _forget_objects(self) -> None:
         self._last_result = None
         self._memory.live.retain(())
+        self._memory.pods.retain(lambda _: False)
         self._memory.unsettle()
 
     def _failed(self, sync: SyncObject, raised: Exception) -> Outcome:

@@ -112,6 +112,11 @@ class Entry:
         return self.health == "failed" and not self.may_recover
 
     @property
+    def is_awaited(self) -> bool:
+        """Whether it is not healthy, and waiting may change that."""
+        return self.health == "progressing" or (self.health == "failed" and self.may_recover)
+
+    @property
     def shown_as(self) -> Action:
         """A successor is a new object to the server, and a change to people."""
         return "updated" if self.succeeds and self.action == "created" else self.action
@@ -217,6 +222,13 @@ class Report:
         return 1 if "Failed" in phases else 3 if "Conflict" in phases else 0
 
     @property
+    def phase_for_waiting(self) -> Phase:
+        """The phase, if the workloads that may yet recover count as progressing."""
+        if self.reason != "HealthFailed" or any(entry.has_failed_for_good for entry in self.objects):
+            return self.phase
+        return "Conflict" if any(entry.decision for entry in self.objects) else "Progressing"
+
+    @property
     def has_changes(self) -> bool:
         """Anywhere in the tree."""
         return any(entry.action in WRITES for _, report in self.walk() for entry in report.objects)
@@ -260,7 +272,7 @@ class Report:
         for entry in self.objects:
             if entry.health_reason or entry.action == "skipped":
                 counts["unhealthy"] += entry.health == "failed"
-                counts["retrying"] += entry.may_recover
+                counts["retrying"] += entry.health == "failed" and entry.may_recover
                 counts["lagging"] += entry.is_lagging
                 counts["withheld"] += entry.is_withheld
         return counts

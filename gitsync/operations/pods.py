@@ -70,7 +70,8 @@ class _Reading:
     def _warnings(self, objects: Iterable[Json]) -> tuple[WarningEvent, ...]:
         uids = {each["metadata"]["uid"] for each in objects}
         events = self._list(_EVENT, "its warnings are not shown", fields="type=Warning") or ()
-        found = (_warning(each) for each in events if dig(each, "involvedObject", "uid") in uids)
+        theirs = (each for each in events if dig(each, "source", "component") != "gitsync")  # ours repeat the report
+        found = (_warning(each) for each in theirs if dig(each, "involvedObject", "uid") in uids)
         return tuple(sorted(found, key=lambda each: each.time, reverse=True)[:_MOST_WARNINGS])
 
     def _list(

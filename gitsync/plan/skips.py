@@ -8,6 +8,7 @@ from gitsync.merge.findings import Finding, Kind
 from gitsync.merge.three_way import Merged
 from gitsync.model import marks
 from gitsync.model.fields import ABSENT
+from gitsync.model.ids import WORKLOADS
 from gitsync.model.jsondata import Json, dig, dumps, loads
 from gitsync.model.report import SkipMark
 from gitsync.plan import charts
@@ -34,7 +35,9 @@ def explained(step: Step, context: Context, merger: Merger, target: Target) -> S
     found = (*skip_marks_on(target.body(), known, in_git=True), *skip_marks_on(live, known))
     is_by_policy = found and found[0].key not in dict((*marks.SKIP, *marks.DO_NOT_APPLY))
     reason = step.entry.reason + (", which a Policy's skipLabels names" if is_by_policy else "")
-    return replace(step, entry=replace(step.entry, reason=reason, skipped_by=found), waiting=waiting)
+    entry = replace(step.entry, reason=reason, skipped_by=found)
+    entry = replace(entry, health="unknown") if target.id.type in WORKLOADS else entry  # nothing judges its pods
+    return replace(step, entry=entry, waiting=waiting)
 
 
 def withheld(merged: Merged) -> tuple[Finding, ...]:

@@ -1,6 +1,6 @@
 """From the Result of a Step to what may be shown of it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -12,19 +12,18 @@ from gitsync.merge.findings import Finding
 from gitsync.model import marks
 from gitsync.model.fields import format_path
 from gitsync.model.jsondata import Json
-from gitsync.model.kinds import HealthRule
 from gitsync.model.report import WRITES, Entry
 from gitsync.plan.steps import Step
-from gitsync.report.health import health_of
+from gitsync.report.diagnosis import Diagnosis
 from gitsync.state.records import Record
 
 _WOULD = {"created": "create", "updated": "update", "deleted": "delete"}
 _OF_AN_OBSERVER = ("spec.mode", format_path(("metadata", "annotations", marks.OBSERVES_FOR)))
 
 
-def entry_for(result: Result, live: Json | None, rules: Sequence[HealthRule], mask: Mask, before: Record) -> Entry:
+def entry_for(result: Result, live: Json | None, found: Diagnosis | None, mask: Mask, before: Record) -> Entry:
     """`live` is the object whose health is to be shown, if any, and `before` its record before the step."""
-    entry = _entry(result, live, rules, mask)
+    entry = _entry(result, live, found, mask)
     if entry.is_bare:
         return entry
     return mask.shown(entry, _hidden_before(before, result.step.record) | _hidden_while_skipped(before, entry))
@@ -53,7 +52,7 @@ def _notes(redactor: Redactor, findings: Iterable[Finding]) -> str:
     return "; ".join(dict.fromkeys(f"{redactor.field(each.path)}: {each.note.value}" for each in findings if each.note))
 
 
-def _entry(result: Result, live: Json | None, health_rules: Sequence[HealthRule], mask: Mask) -> Entry:
+def _entry(result: Result, live: Json | None, found: Diagnosis | None, mask: Mask) -> Entry:
     step, entry = result.step, result.step.entry
     redactor = Redactor(step.id, *step.secret)
     if step.edits or step.conflicts or step.changes or step.waiting:
@@ -65,11 +64,10 @@ def _entry(result: Result, live: Json | None, health_rules: Sequence[HealthRule]
             changes=redactor.differences(step.changes),
             waiting=redactor.differences(step.waiting),
         )
-    if live:
-        health, why = health_of(step.id, live, health_rules)
-        if (health, why) != (entry.health, entry.health_reason):
-            why = why and mask.quote(why, redactor.values_in(live), live if health == "failed" else None)
-            entry = replace(entry, health=health, health_reason=why)
+    if found and (found.health, found.reason) != (entry.health, entry.health_reason):
+        quoted = live if found.health == "failed" else None
+        why = found.reason and mask.quote(found.reason, redactor.values_in(live), quoted)
+        entry = replace(entry, health=found.health, health_reason=why, may_recover=found.may_recover)
     if error := step.error or str(result.error or ""):
         reason = mask.quote(error, redactor.values_in(step.body, step.live), step.body, step.live)
         return replace(entry, action="failed", reason=reason, restarted_by=())

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from gitsync.model import marks
-from gitsync.model.ids import JOB, ObjectId
+from gitsync.model.ids import JOB, ObjectId, group_of
 from gitsync.model.jsondata import Json, dig
 
 POD = ("", "Pod")
@@ -36,7 +36,17 @@ def selector_of(workload: Json) -> str:
     return ",".join(terms)
 
 
-def may_own(workload: Json, pod: Json) -> bool:
+def workload_named_by(pod: Json) -> ObjectId | None:
+    """The one that it probably belongs to. `own_pods` is sure."""
+    if not (owner := controller_of(pod)):
+        return None
+    id = ObjectId(group_of(owner["apiVersion"]), owner["kind"], pod["metadata"]["namespace"], owner["name"])
+    suffix = f"-{marks.label(pod, 'pod-template-hash')}"
+    is_a_deployments = id.type == REPLICA_SET and id.name.endswith(suffix)
+    return ObjectId(*DEPLOYMENT, id.namespace, id.name.removesuffix(suffix)) if is_a_deployments else id
+
+
+def _may_own(workload: Json, pod: Json) -> bool:
     """As far as the pod alone tells. Two workloads can have the same selector, so that is not enough."""
     id, owner = ObjectId.of(workload), controller_of(pod)
     if id.type not in _BETWEEN:
@@ -48,7 +58,7 @@ def may_own(workload: Json, pod: Json) -> bool:
 def own_pods(workload: Json, pods: Iterable[Json], owners: Owners) -> list[OwnPod]:
     """`owners` is asked only if there is a pod to ask about."""
     type = ObjectId.of(workload).type
-    candidates = [pod for pod in pods if may_own(workload, pod)]
+    candidates = [pod for pod in pods if _may_own(workload, pod)]
     if type not in _BETWEEN:
         return [OwnPod(pod, _is_current(workload, pod)) for pod in candidates]
     between = owners(_BETWEEN[type]) if candidates else None
@@ -73,9 +83,9 @@ def _owner_uid(body: Json) -> str:
 
 def _is_current(workload: Json, owned: Json) -> bool | None:
     type, status = ObjectId.of(workload).type, workload.get("status") or {}
-    if type == DEPLOYMENT:  # one that is paused makes no ReplicaSet for its new template, and keeps the old number
+    if type == DEPLOYMENT:  # it keeps the old number while it is paused, and while `Recreate` stops the old pods
         is_latest = marks.annotation(owned, _REVISION) == marks.annotation(workload, _REVISION)
-        return is_latest and bool(status.get("updatedReplicas") or not dig(workload, "spec", "paused"))
+        return is_latest and bool(status.get("updatedReplicas"))
     if type == STATEFUL_SET:
         return bool(marks.label(owned, "controller-revision-hash") == status.get("updateRevision"))
     if type == DAEMON_SET:

@@ -7,6 +7,7 @@ from gitsync.masking.kubelet import harmless_part
 from gitsync.model.jsondata import Json, dig
 from gitsync.model.pods import Container, Pod
 from gitsync.model.times import parse_timestamp
+from gitsync.report.conditions import condition_in
 from gitsync.views.words import counted
 
 CRASH_LOOP = "CrashLoopBackOff"
@@ -58,7 +59,7 @@ def trouble_of(body: Json, now: float) -> Trouble | None:
     found = (_container_trouble(each, is_init, now) for each, is_init in _statuses(body))
     if worst := max(filter(None, found), key=lambda each: (each.is_failure, not each.ends), default=None):
         return worst
-    scheduled = pod_condition(body, "PodScheduled")
+    scheduled = _condition(body, "PodScheduled")
     if scheduled.get("status") == "False":
         return Trouble(f"it has no node: {_explained(scheduled) or 'Unschedulable'}")
     return None
@@ -66,13 +67,13 @@ def trouble_of(body: Json, now: float) -> Trouble | None:
 
 def seconds_in_trouble(body: Json, trouble: Trouble, now: float) -> float:
     """At the least. A crashing pod may be ready for moments, but the kubelet's pauses between restarts add up."""
-    since = pod_condition(body, "Ready").get("lastTransitionTime") or body["metadata"].get("creationTimestamp")
+    since = _condition(body, "Ready").get("lastTransitionTime") or body["metadata"].get("creationTimestamp")
     pauses = sum(min(10 << min(count, 5), _LONGEST_BACK_OFF) for count in range(min(trouble.crashes - 1, 1000)))
     return max(now - parse_timestamp(since) if since else 0.0, pauses)
 
 
-def pod_condition(body: Json, type: str) -> Json:
-    return next((each for each in dig(body, "status", "conditions") or () if each.get("type") == type), {})
+def _condition(body: Json, type: str) -> Json:
+    return condition_in(body.get("status") or {}, type)
 
 
 def _statuses(body: Json) -> Iterator[tuple[Json, bool]]:
@@ -143,19 +144,19 @@ def _state(body: Json) -> str:
     status = body.get("status") or {}
     if body["metadata"].get("deletionTimestamp") and status.get("phase") not in ("Succeeded", "Failed"):
         return "Unknown" if status.get("reason") == "NodeLost" else "Terminating"
-    if pod_condition(body, "PodScheduled").get("reason") == "SchedulingGated":
+    if _condition(body, "PodScheduled").get("reason") == "SchedulingGated":
         return "SchedulingGated"
     if initializing := _init_state(body):
         return f"Init:{initializing}"
     states = [_container_state(each) for each in status.get("containerStatuses") or ()]
     telling = [state for state in states if state not in ("Running", "Waiting")]
     if telling[:1] == ["Completed"] and "Running" in states:
-        return "Running" if pod_condition(body, "Ready").get("status") == "True" else "NotReady"
+        return "Running" if _condition(body, "Ready").get("status") == "True" else "NotReady"
     return telling[0] if telling else str(status.get("reason") or status.get("phase") or "Pending")
 
 
 def _init_state(body: Json) -> str:
-    if pod_condition(body, "Initialized").get("status") == "True":
+    if _condition(body, "Initialized").get("status") == "True":
         return ""
     for place, each in enumerate(dig(body, "status", "initContainerStatuses") or ()):
         is_done = dig(each, "state", "terminated", "exitCode") == 0

@@ -34,6 +34,7 @@ class PassResult:
     no_release: bool = False  # the commit is new, and has changed nothing here
     stored_as: str = ""  # the state's mark, if the Secrets hold an earlier commit than `commit`
     origin: str = ""  # stands for the spec that was reconciled, which may be an earlier one
+    suspects: frozenset[str] = frozenset()  # the commits that last changed the unhealthy workloads or their inputs
     unmet_request: GitsyncError | None = None  # why the command's own request was not carried out
 
     awaiting: str = ""  # "hook", "wave" or nothing; a Reaction counts as a hook

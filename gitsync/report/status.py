@@ -7,13 +7,15 @@ from gitsync.model.kinds import RepoConfig
 from gitsync.model.report import Cause, Entry, Report
 from gitsync.model.revision import Revision
 from gitsync.model.semver import parse_version
+from gitsync.model.status import Release
 from gitsync.model.sync_object import SyncObject
-from gitsync.model.times import timestamp
+from gitsync.model.times import parse_timestamp, timestamp
 from gitsync.report.reporting import PassResult
 from gitsync.views.words import clipped, counted, one_line, short_commit
 
 _MOST_LISTED = 50
 _HISTORY = 20
+_PROBATION = 120  # seconds; a pod with no readiness probe is ready before its first crash
 _LONGEST_MESSAGE = 1000
 _LONGEST_REASON = 300
 _COUNTED = (
@@ -92,8 +94,36 @@ def _releases(sync: SyncObject, before: Json, report: Report, result: PassResult
                     history[place] = {**each, "state": state} | (
                         {"completionTime": now} if state == "Completed" else {}
                     )
+                if spec := changed.get("healthySpec"):
+                    history[place] = {**history[place], "spec": spec}
                 break
+        if disproved := _disproved(history, result.suspects, now):
+            history[:disproved] = [_as_failed(each) for each in history[:disproved]]
+            changed |= _healthy_among(history, before)
     return changed | {"history": _bounded(history)}
+
+
+def _disproved(history: list[Json], suspects: frozenset[str], now: str) -> int:
+    """How many of the newest releases only looked healthy: a workload that they brought has failed right after."""
+    count = next((place + 1 for place, each in enumerate(history) if each["commit"] in suspects), 0)
+    times = [each.get("completionTime", "") for each in history[:count] if each["state"] == "Completed"]
+    is_recent = times and all(times) and parse_timestamp(now) - parse_timestamp(min(times)) <= _PROBATION
+    return count if is_recent else 0
+
+
+def _as_failed(entry: Json) -> Json:
+    if entry["state"] != "Completed":
+        return entry
+    return {key: value for key, value in entry.items() if key not in ("completionTime", "spec")} | {"state": "Failed"}
+
+
+def _healthy_among(history: list[Json], before: Json) -> Json:
+    entry = next((each for each in history if each["state"] == "Completed"), None)
+    if entry is None:
+        return {"healthy": None, "healthySpec": None}
+    release = {key: entry[key] for key in Release.model_fields if key in entry}
+    # A spec that is not known matches none, and so allows no rollback.
+    return {"healthy": release, "healthySpec": entry.get("spec", "unknown") if before.get("healthySpec") else None}
 
 
 def _bounded(history: list[Json]) -> list[Json]:

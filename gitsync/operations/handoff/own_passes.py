@@ -87,7 +87,7 @@ def _drive(
             if wait is not None and last.report.phase == "Progressing":
                 outcomes[-1] = replace(last, report=timed_out(last.report, wait))
             break
-        ready = next((entry.id for entry in last.report.objects if entry.health == "progressing"), None)
+        ready = next((entry.id for entry in last.report.objects if entry.is_awaited), None)
         progress(f"waiting for {ready}" if ready else "waiting", 0, 0)
         time.sleep(max(pause, last.seconds / 2) if len(outcomes) > 1 else pause)
         pause = min(pause * 1.5, _LONGEST_PAUSE)
@@ -102,6 +102,6 @@ def _has_new_spec(sync: SyncObject, outcome: Outcome) -> bool:
 
 def is_under_way(report: Report, awaiting: str) -> bool:
     """A conflict or a failure in one object must not leave the rest of a release half done."""
-    goes_on = {"Conflict": ("hook", "wave"), "Failed": ("hook",)}.get(report.phase, ())
-    is_moving = any(entry.health == "progressing" for entry in report.objects)
-    return report.phase == "Progressing" or (awaiting in goes_on and is_moving)
+    phase = report.phase_for_waiting
+    goes_on = {"Conflict": ("hook", "wave"), "Failed": ("hook",)}.get(phase, ())
+    return phase == "Progressing" or (awaiting in goes_on and any(entry.is_awaited for entry in report.objects))

@@ -37,7 +37,9 @@ def with_writes_of(earlier: Report, later: Report) -> Report:
 
 
 def timed_out(report: Report, seconds: float) -> Report:
-    """Fails a report that is still Progressing, and says what for."""
+    """Fails a report that is still Progressing, and says what for. One that has failed says so already."""
+    if report.phase == "Failed":
+        return report
     waiting = [
         Problem(f"{entry.id} is not ready after {seconds:g}s: {entry.health_reason or entry.reason}", entry.source)
         for entry in report.objects

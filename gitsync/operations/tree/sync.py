@@ -115,7 +115,7 @@ class _TreeSync:
         report = member.report
         if not member.has_run or observes(member.turns.sync) or not is_under_way(report, member.turns.awaiting):
             return False
-        if report.reactions or any(e.health == "progressing" and e.id.type != SYNC for e in report.objects):
+        if report.reactions or any(e.is_awaited and e.id.type != SYNC for e in report.objects):
             return True
         return all(other.report.phase == "Synced" for other in self._awaited(member))
 
