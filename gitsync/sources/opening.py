@@ -24,8 +24,8 @@ def open_source(
 ) -> Source:
     """The Source of `repo`, or of its mirror. It is the same instance for the same place and credentials.
 
-    `secret` is the gitSecret's data, and `ambient` allows this machine's own logins and local paths. Only a registry
-    needs the `ref`, which its `fetch` polls. The chartSecret's dockerconfigjson serves a registry and a mirror.
+    `secret` is the gitSecret's data, and `ambient` allows this machine's own logins and local paths. The Source's
+    `fetch` brings what `ref` names. The chartSecret's dockerconfigjson serves a registry and a mirror.
     """
     url = mirrored(repo, mirrors)
     keys = keys_for(url, repo, mirrors, secret)
@@ -38,7 +38,9 @@ def open_source(
     auth = GitAuth.from_secret(keys, ambient=ambient)
     if url != repo and url.lower().startswith(("https://", "http://")) and not (auth.password or auth.app):
         auth = _with_filed_login(auth, authority(url), chart_logins())
-    return Remote.open(url, auth)
+    remote = Remote.open(url, auth)
+    remote.follow(ref)
+    return remote
 
 
 def _with_filed_login(auth: GitAuth, host: str, docker_config: bytes) -> GitAuth:

@@ -25,6 +25,7 @@ def merged(remote: Remote, base: str, head: str) -> Revision:
 
     Raises Refused, with reason MergeConflict, naming each file that git cannot merge.
     """
+    remote.deepen()  # for the merge base
     ours, theirs = _needed(remote, base), _needed(remote, head)
     mirror = remote.mirror
     result = mirror.run("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours.commit, theirs.commit)
@@ -33,7 +34,7 @@ def merged(remote: Remote, base: str, head: str) -> Revision:
         message = "git cannot merge this with the base branch; merge or rebase, and push again"
         raise Refused([Problem(message, path) for path in conflicting or [""]], reason="MergeConflict")
     if result.status:
-        why = "it needs git 2.38 or newer" if "usage:" in result.stderr else mirror.explained(result.stderr)
+        why = "it needs git 2.38 or newer" if "usage:" in result.stderr else mirror.connection.explained(result.stderr)
         raise GitsyncError(f"cannot merge {theirs.commit[:12]} into {ours.commit[:12]}: {why}", reason="MergeFailed")
     commit = _commit(remote, tree, [ours.commit, theirs.commit], "Merge", _IDENTITY)
     return replace(theirs, tree=_needed(remote, commit).tree)
@@ -51,6 +52,8 @@ def proposed_on(remote: Remote, branch: str, base: str) -> Proposed:
     """As of the last fetch."""
     if not (tip := remote.refs().ids.get(f"refs/heads/{branch}", "")):
         return Proposed("")
+    remote.deepen()
+    _needed(remote, tip)
     log = remote.mirror.output("log", "--format=%ce %T %P", f"{base}..{tip}").decode(errors="replace")
     ahead = [line.split(" ") for line in log.splitlines()]
     if any(words[0] != _EMAIL for words in ahead):
@@ -81,9 +84,9 @@ def push_branch(remote: Remote, base_commit: str, files: Mapping[str, bytes], br
     author = {name: os.environ[name] for name in ("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL") if os.environ.get(name)}
     commit = _commit(remote, tree, [base], message, _IDENTITY | author)
     push = ["push", "--progress", "--no-follow-tags", "--no-signed", f"--force-with-lease=refs/heads/{branch}:{tip}"]
-    result = mirror.connect(push, f"{commit}:refs/heads/{branch}")
+    result = mirror.connection.run(mirror.path, push, f"{commit}:refs/heads/{branch}")
     if result.status:
-        raise mirror.failure(f"push {branch} to", result.stderr)
+        raise mirror.connection.failure(f"push {branch} to", result.stderr)
     return commit
 
 

@@ -11,7 +11,7 @@ from gitsync.model.mirrors import mirrored
 from gitsync.model.revision import Revision
 from gitsync.model.source_request import SourceRequest
 from gitsync.sources.git.auth import GitAuth
-from gitsync.sources.git.mirror import OBJECT_ID
+from gitsync.sources.git.refs import OBJECT_ID
 from gitsync.sources.git.remote import Remote
 from gitsync.sources.git.urls import is_local, locate
 from gitsync.sources.places import is_artifact, keys_for
@@ -37,6 +37,7 @@ class ChartRepositories:
         remote = Remote.open(request.url, self._auth(request))
         if OBJECT_ID.fullmatch(request.ref) and (pinned := remote.revision(request.ref)):
             return pinned
+        remote.follow(request.ref)
         try:
             remote.fetch(since=time.monotonic() - self.interval * _SHARED_PART)
         except GitsyncError as error:

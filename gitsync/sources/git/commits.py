@@ -65,7 +65,7 @@ class Commit:
         wanted = {path: self.files[path] for path in paths}
         refuse_large(wanted)
         ids = {file.id for file in wanted.values() if file.size}
-        blobs = self._mirror.healing(lambda: self._blobs(ids)) if ids else {}
+        blobs = self._mirror.healing(lambda: self._blobs(ids), self.id) if ids else {}
         return {path: blobs.get(file.id, b"") for path, file in wanted.items()}
 
     def _blobs(self, ids: Iterable[str]) -> dict[str, bytes]:

@@ -14,8 +14,8 @@ from gitsync.model.revision import Revision
 from gitsync.sources.git.auth import GitAuth
 from gitsync.sources.git.commits import Commit
 from gitsync.sources.git.failures import Damaged
-from gitsync.sources.git.mirror import OBJECT_ID, Mirror, Refs
-from gitsync.sources.git.refs import COMMIT, Target, find_target, is_ref_name, not_found
+from gitsync.sources.git.mirror import Mirror
+from gitsync.sources.git.refs import COMMIT, Refs, Target, find_target, is_ref_name, not_found
 from gitsync.sources.git.signatures import why_unverified
 from gitsync.sources.git.urls import locate
 from gitsync.sources.polls import FORGET_SECONDS, SharedPoll
@@ -43,9 +43,10 @@ class Remote(Source):
 
     def __init__(self, url: str, auth: GitAuth) -> None:
         self.mirror = Mirror(locate(url), auth)
-        self.address = self.mirror.location.address  # without credentials
+        self.address = self.mirror.connection.location.address  # without credentials
         self._polls = SharedPoll(self._poll)
         self._refs: Refs | None = None
+        self._followed: dict[str, float] = {}  # each ref, and when it was last asked for
         self._reading = threading.Lock()
         self._resolved: dict[str, _Resolved] = {}
         self._commits: WeakValueDictionary[str, Commit] = WeakValueDictionary()
@@ -65,6 +66,10 @@ class Remote(Source):
             remote._polls.used = now
             return remote
 
+    def follow(self, ref: str) -> None:
+        """Have each poll fetch the commit that `ref` names, so that `resolve` need not wait for the network."""
+        self._followed[ref] = time.monotonic()
+
     def fetch(self, since: float | None = None) -> None:
         """Poll the remote, or share the result of a poll that began at or after time.monotonic() `since`."""
         self._polls.run(since)
@@ -73,8 +78,12 @@ class Remote(Source):
         """Make the commits of a ref that is neither branch nor tag, like refs/pull/7/head, known to `revision`."""
         if not (name.startswith("refs/") and is_ref_name(name)):
             raise not_found(f"{name!r} is not the full name of a ref")
-        self.refs()
-        self.mirror.fetch_one(name)
+        self.mirror.fetch_ref(name)
+
+    def deepen(self) -> None:
+        """Fetch all history, unless the mirror has it. Without it, git gives wrong answers about ancestors."""
+        self._polls.raise_if_down()
+        self.mirror.deepen()
 
     def refs(self) -> Refs:
         """The branches and tags as of the last fetch."""
@@ -89,6 +98,7 @@ class Remote(Source):
 
     def resolve(self, ref: str, signers: Mapping[str, bytes] | None = None) -> Revision:
         """What `ref` names as of the last fetch. With `signers`, one of them must have signed it."""
+        self.follow(ref)
         refs = self.refs()
         known = self._resolved.get(ref)
         if not known or known.refs is not refs:
@@ -112,37 +122,50 @@ class Remote(Source):
             return None
         target = Target(commit.lower(), pinned=True)
         with suppress(GitsyncError):
-            found = self._load(target)
-            if not found:
-                self._polls.raise_if_down()
-                self.fetch()
-            return _revision(found or self._commit_of(target), target)
+            return _revision(self._commit_of(target), target)
         return None
 
     def precedes(self, commit: str, later: str) -> bool:
-        """Whether it is an ancestor of `later`, as far as the mirror can tell."""
-        return self.mirror.run("merge-base", "--is-ancestor", commit, later).status == 0
+        """Whether it is an ancestor of `later`. While the remote is down, as far as the mirror can tell."""
+
+        def is_ancestor() -> bool:
+            return self.mirror.run("merge-base", "--is-ancestor", commit, later).status == 0
+
+        if is_ancestor():
+            return True
+        with suppress(GitsyncError):
+            self.deepen()
+        return is_ancestor()
 
     def _poll(self) -> None:
-        if (refs := self.mirror.fetch()) != self._refs:
+        if (refs := self.mirror.fetch(self._names_followed)) != self._refs:
             self._refs = refs
 
-    def _commit_of(self, target: Target) -> Commit:
-        commit = self._load(target)
-        if not commit and target.pinned and OBJECT_ID.fullmatch(target.id):
-            self.mirror.fetch_one(target.id)  # on no branch or tag, but many servers still hand it out
-            commit = self._load(target)
-        if not commit and target.pinned:
-            raise not_found(f"{self.address} has no branch, tag or single commit {target.id!r}")
-        if not commit:
-            raise not_found(f"{target.tag or target.branch or 'HEAD'} in {self.address} does not point to a commit")
-        return commit
+    def _names_followed(self, refs: Refs) -> set[str]:
+        names = set()
+        for ref, asked in self._followed.copy().items():
+            if time.monotonic() - asked > FORGET_SECONDS:
+                del self._followed[ref]
+            with suppress(GitsyncError):  # `resolve` tells whoever wants that ref
+                if not (target := find_target(ref, refs, self.address)).pinned:
+                    names.add(target.name)
+        return names
 
-    def _load(self, target: Target) -> Commit | None:
+    def _commit_of(self, target: Target) -> Commit:
+        if commit := self._at_hand(target):
+            return commit
+        self._polls.raise_if_down()
+        self.mirror.fetch_object(target.id)
+        if commit := self.mirror.healing(lambda: self._read(target), target.id):
+            return commit
+        if target.pinned:
+            raise not_found(f"{self.address} has no branch, tag or single commit {target.id!r}")
+        raise not_found(f"{target.tag or target.branch or 'HEAD'} in {self.address} does not point to a commit")
+
+    def _at_hand(self, target: Target) -> Commit | None:
         with suppress(Damaged):
             return self._commits.get(target.id) or self._read(target)
-        self._polls.raise_if_down()
-        return self.mirror.healing(lambda: self._read(target))
+        return None
 
     def _read(self, target: Target) -> Commit | None:
         with self._reading:  # 200 Syncs that wake together list the new commit once
@@ -166,7 +189,7 @@ class Remote(Source):
                 return commit
 
     def _check_signature(self, commit: str, tag: str, tag_id: str, signers: frozenset[tuple[str, bytes]]) -> str:
-        return self.mirror.healing(lambda: why_unverified(self.mirror, commit, tag, tag_id, dict(signers)))
+        return self.mirror.healing(lambda: why_unverified(self.mirror, commit, tag, tag_id, dict(signers)), tag_id)
 
 
 def _revision(commit: Commit, target: Target, *, verified: bool = False) -> Revision:

@@ -91,13 +91,6 @@ class Repository(git.Repo):
     def commit_at(self, id: str) -> git.Commit:
         return git.Commit(self, bytes.fromhex(id[:40]))
 
-    def ref_ids(self) -> dict[str, str]:
-        """`Repo.refs` reads all packed refs once for each ref, which takes seconds with a few thousand tags."""
-        _, listing, complaints = self.git.for_each_ref(format="%(refname) %(objectname)", with_extended_output=True)
-        if "broken" in complaints:
-            raise Damaged("a ref in the git cache is damaged")
-        return dict(line.split(" ") for line in listing.split("\n") if line)
-
 
 @contextmanager
 def opened(path: Path) -> Iterator[Repository]:

@@ -22,7 +22,7 @@ def why_unverified(mirror: Mirror, commit: str, tag: str, tag_id: str, signers: 
     with mirror.opened() as repository:
         commit_object, tag_object = repository.find(commit), repository.find(tag_id)
     if not commit_object or not tag_object:
-        raise Damaged(f"commit {commit[:12]} is no longer in {mirror.location.address}")
+        raise Damaged(f"commit {commit[:12]} is no longer in {mirror.connection.location.address}")
     signed = []
     if re.search(rb"^gpgsig(-sha256)? ", commit_object.content.partition(b"\n\n")[0], re.M):
         signed.append(("verify-commit", commit, commit_object.content))

@@ -1,7 +1,6 @@
 import pytest
 
-from gitsync.sources.git.auth import GitAuth
-from gitsync.sources.git.remote import Remote
+from gitsync.sources.opening import open_source
 
 
 @pytest.fixture(autouse=True)
@@ -13,4 +12,4 @@ def _own_home(tmp_path, monkeypatch):
 
 @pytest.fixture
 def remote(repo):
-    return Remote.open(str(repo), GitAuth(ambient=True))
+    return open_source(str(repo), ambient=True)

@@ -126,14 +126,14 @@ def test_an_idle_poll_is_one_process_and_a_small_commit_takes_a_fixed_few(repo, 
     since = time.monotonic()
     with ThreadPoolExecutor(8) as pool:
         trees = set(pool.map(lambda _: remote.fetch(since) or remote.resolve("").tree, range(200)))
-    assert (started, trees) == (["fetch"], {before.tree})
+    assert (started, trees) == (["ls-remote"], {before.tree})
 
     (repo.path / "link").symlink_to("apps/1.yaml")
     repo.commit({"apps/1.yaml": "changed", "apps/2.yaml": None, "apps/0 é\n.yaml": "new", "apps/2.yaml/x": "folder"})
     started.clear()
     after = latest(remote)
     assert after.tree.read(["link", "apps/1.yaml"]) == {"link": b"apps/1.yaml", "apps/1.yaml": b"changed"}
-    assert started == ["fetch", "for-each-ref", "symbolic-ref", "cat-file", "cat-file", "cat-file"]
+    assert started == ["ls-remote", "fetch", "cat-file", "cat-file", "cat-file"]
     assert list(after.tree.files.items()) == list(as_restarted(repo).resolve("").tree.files.items())
     assert after.tree.files["link"].kind == "link"
 
@@ -142,16 +142,16 @@ def test_the_mirror_serves_while_the_remote_is_away_and_the_error_is_shared(repo
     first = repo.commit({"a": "1"})
     remote.fetch()
     second = repo.commit({"a": "2"})
-    assert content(remote.revision(second[:10])) == "2"
+    assert content(remote.revision(second[:10])) == content(latest(remote)) == "2"
     repo.path.rename(repo.path.with_name("away"))
 
     started.clear()
     since = time.monotonic()
     messages = {refusal(lambda: remote.fetch(since), "GitUnreachable") for _ in range(3)}
-    assert len(messages) == 1 and started == ["fetch"]
+    assert len(messages) == 1 and started == ["ls-remote"]
     restarted = as_restarted(repo)
     assert (content(restarted.revision(first)), content(restarted.resolve("main"))) == ("1", "2")
-    assert started.count("fetch") == 1
+    assert started.count("ls-remote") == 1 and "fetch" not in started
     assert restarted.revision("a" * 40) is None and restarted.revision("--help") is None
 
 
@@ -169,6 +169,8 @@ DAMAGE = {
     "empty ref": lambda mirror: (mirror / "refs/heads/main").write_text(""),
     "garbled packed-refs": lambda mirror: (mirror / "packed-refs").write_text("junk"),
     "garbled config": lambda mirror: (mirror / "config").write_text("[["),
+    "garbled contents": lambda mirror: (mirror / "contents.json").write_text("[1]"),
+    "garbled shallow": lambda mirror: (mirror / "shallow").write_text("junk\n"),
     "empty HEAD": lambda mirror: (mirror / "HEAD").write_text(""),
     "lock of a killed git": lambda mirror: (mirror / "refs/heads/main.lock").touch(),
 }
@@ -192,6 +194,7 @@ import os, pathlib
 from gitsync.sources.git.auth import GitAuth
 from gitsync.sources.git.remote import Remote, GitsyncError
 remote = Remote.open({str(repo)!r}, GitAuth(ambient=True))
+remote.follow("")
 filler = pathlib.Path(os.environ["XDG_CACHE_HOME"], "filler")
 filler.write_bytes(bytes(900_000))
 try:

@@ -30,7 +30,9 @@ def server(repo, tls):
 
 def opened(url, ambient=False, **secret):
     data = {key.replace("_crt", ".crt"): v.encode() if isinstance(v, str) else v for key, v in secret.items()}
-    return Remote(url, GitAuth.from_secret(data, ambient=ambient))
+    remote = Remote(url, GitAuth.from_secret(data, ambient=ambient))
+    remote.follow("")
+    return remote
 
 
 def outcome(url, **options):
