@@ -2,19 +2,24 @@
 PYTHON ?= python3
 BIN := .venv/bin
 ARGS ?=
+IMAGE ?= gitsync:$(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)
+BASE ?=
 
 # If Playwright has to fetch a browser, it goes into .venv.
 export PLAYWRIGHT_BROWSERS_PATH ?= 0
 
-.PHONY: help demo test lint programs browser bench soak takeover
+.PHONY: help demo test lint programs browser bench soak takeover image image-test upgrade-test
 
 help:
-	@echo "make demo    sync a sample repository to a local control plane   ARGS=--keep"
-	@echo "make test    ruff, mypy, import-linter and pytest                ARGS='-k merge'"
-	@echo "make lint    the same, without pytest"
-	@echo "make bench   gitsync beside kubectl                              ARGS=--help"
-	@echo "make soak    random changes under random faults                  ARGS=--help"
-	@echo "make takeover  take over from a real Argo CD, and hand back      ARGS=--help"
+	@echo "make demo          sync a sample repository to a local control plane   ARGS=--keep"
+	@echo "make test          ruff, mypy, import-linter and pytest                ARGS='-k merge'"
+	@echo "make lint          the same, without pytest"
+	@echo "make bench         gitsync beside kubectl and Argo CD                  ARGS=--help"
+	@echo "make soak          random changes under random faults                  ARGS=--help"
+	@echo "make takeover      take over from a real Argo CD, and hand back        ARGS=--help"
+	@echo "make image         build the controller's image                        IMAGE=NAME BASE=NAME"
+	@echo "make image-test    build it with buildah and run it, as root           IMAGE=NAME BASE=NAME"
+	@echo "make upgrade-test  upgrade from the first release's own code"
 
 demo: .venv/.installed
 	@$(BIN)/gitsync demo $(ARGS)
@@ -39,6 +44,17 @@ soak: .venv/.installed-dev
 
 takeover: .venv/.installed-dev
 	@$(BIN)/python -m tests.takeover $(ARGS)
+
+image:
+	@.ci/build-image '$(IMAGE)' '$(BASE)'
+
+# The controller listens on every address, so it gets a network that has only loopback.
+image-test: programs
+	@BUILDER=buildah .ci/build-image '$(IMAGE)' '$(BASE)'
+	IMAGE='$(IMAGE)' unshare --net sh -c 'ip link set lo up && exec "$$@"' sh $(BIN)/pytest tests/image/check_image.py $(ARGS)
+
+upgrade-test: programs
+	$(BIN)/pytest tests/cluster/stored/check_upgrade.py $(ARGS)
 
 # Ahead of the tests, so that no download counts against a test's deadline.
 programs: .venv/.installed-dev

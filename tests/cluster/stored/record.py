@@ -23,7 +23,7 @@ def _ours(kind, name, **spec):
     return {"apiVersion": "gitsync.dev/v1", "kind": kind, "metadata": {"name": name, "namespace": NAME}, "spec": spec}
 
 
-def _files(version):
+def files(version):
     generated = config_map(NAME, "generated", password='${{ password("db") }}')
     when = {"object": f"ConfigMap/{NAME}/web", "field": "data.TRIGGER"}
     return chart_files("chart", {"random.yaml": _RANDOM}) | {
@@ -43,18 +43,18 @@ def _files(version):
 def _record(folder):
     with ControlPlane() as plane, Gitsync(folder / "gitsync", plane.kubeconfig_for("gitsync")) as gitsync:
         kube, repo = Kube(plane), Repo(folder / "repo")
-        repo.commit(_files("1"))
+        repo.commit(files("1"))
         gitsync("sync", NAME, "--repo", repo, "--wait", expect=0)
         kube.set_data(f"ConfigMap/{NAME}/web", {"KEPT": "hotfix", "DELETED": None})
         kube.set_data(f"ConfigMap/{NAME}/disputed", {"A": "hotfix"})
-        repo.commit(_files("2"))
+        repo.commit(files("2"))
         gitsync("sync", NAME, expect=3)
         report = gitsync("sync", NAME, "-o", "json", expect=3)
         sync = kube.get(SYNC)
         sync["spec"]["repo"] = "/config"
         state = kube.list("Secret", "gitsync-system", f"gitsync.dev/state-of={NAME}")
         return {
-            "files": _files("2"),
+            "files": files("2"),
             "sync": sync,
             "state": [{"apiVersion": "v1", "kind": "Secret", **each} for each in state],
             "objects": [kube.get(id) for id in report.objects],
