@@ -17,16 +17,19 @@ import gitsync
 from gitsync.announce.notices import Notice
 from gitsync.announce.notifications import document_of
 from gitsync.cli.status import summary_of
+from gitsync.model import journal
 from gitsync.model.errors import Problem
 from gitsync.model.ids import ObjectId
 from gitsync.model.jsondata import Json
 from gitsync.model.report import Action, Difference, Health, Phase, Report
 from gitsync.model.spec import SyncSpec
+from gitsync.operations.capture.result import EditResult
 from gitsync.operations.status.rows import row_of
 from gitsync.state import crd
 from gitsync.web.dashboard import PAGES
 from gitsync.web.endpoints import endpoints
 from gitsync.web.metrics import Metrics
+from tests.support import flux
 from tests.support.cli import Gitsync
 from tests.support.kube_objects import config_map
 from tests.support.outcomes import SHOP, entry, outcome
@@ -34,6 +37,7 @@ from tests.support.repo import Repo
 from tests.unit.promises import surface
 
 FILE = Path(__file__).with_name("interface.txt")
+WITH_CLUSTER = FILE.with_name("interface-with-cluster.txt")  # tests/cluster/review/test_promised_json.py checks it
 
 _LIMITS = ("pattern", "minLength", "maxLength", "minItems", "maxItems", "minimum", "maximum")
 
@@ -48,6 +52,7 @@ def offered() -> set[str]:
         *_documents(),
         *_offline_runs(),
         *_formats(),
+        *(f"reason {name}" for name in surface.reasons()),
         *_routes(),
         *(line for family in metric_families() for line in _metric(family)),
         *(f"mark {name}" for name in surface.marks()),
@@ -58,11 +63,11 @@ def offered() -> set[str]:
 
 def full_report() -> Report:
     """One in which every optional key is present."""
-    differences = (Difference("data.a", "1", "2", "3"), Difference("data.b", redacted=True))
+    differences = (Difference("data.a", "1", "2", "3", note="why"), Difference("data.b", redacted=True))
     ids, problems = (ObjectId.parse("Secret/shop/db"),), (Problem("message", "a.yaml:1"),)
     web = entry("web", "held", edits=differences, conflicts=differences, changes=differences, decision=True)
     web = replace(web, health_reason="reason", inputs=ids, restarted_by=ids, frozen=("data.c",))
-    web = replace(web, waiting=differences)
+    web = replace(web, waiting=differences, succeeds=ObjectId.parse("ConfigMap/shop/earlier"))
     others = (entry("a", "skipped"), entry("b", "orphaned"))
     return Report(SHOP, "a" * 40, "Failed", (web, *others), problems, problems, ("shop/reaction",), "Failed")
 
@@ -84,7 +89,7 @@ def keys_of(value: Any, path: str = "") -> Iterator[tuple[str, str]]:
         yield from keys_of(child, f"{path}.{key}")
 
 
-def _json(name: str, document: Json) -> Iterator[str]:
+def json_lines(name: str, document: Json) -> Iterator[str]:
     return (f"json {name} {path}: {kind}" for path, kind in keys_of(document))
 
 
@@ -106,13 +111,17 @@ def _commands() -> Iterator[str]:
 
 
 def _documents() -> Iterator[str]:
-    yield from _json("report", full_report().to_json())
+    yield from json_lines("report", replace(full_report(), children=(Report(SHOP, "", "Synced"),)).to_json())
+    yield from (f"json log .events[].kind may be {word}" for word in get_args(journal.Kind))
+    yield from (
+        f"json capture .edits[].result may be {word}" for word in get_args(EditResult.__annotations__["result"])
+    )
     for path, words in ((".phase", Phase), (".objects[].action", Action), (".objects[].health", Health)):
         yield from (f"json report {path} may be {word}" for word in get_args(words))
     for phase in get_args(Phase):
         yield f"exit status of phase {phase}: {Report(SHOP, '', phase).exit_status}"
-    yield from _json("status .syncs[]", summary_of(row_of(outcome("Synced").sync, None)))
-    yield from _json("notification", document_of(outcome("Synced"), Notice("Applied", "title", "release")))
+    yield from json_lines("status .syncs[]", summary_of(row_of(outcome("Synced").sync, None)))
+    yield from json_lines("notification", document_of(outcome("Synced"), Notice("Applied", "title", "release")))
 
 
 def _offline_runs() -> Iterator[str]:
@@ -123,7 +132,36 @@ def _offline_runs() -> Iterator[str]:
         for line in ("check", "check --wrong", "diff HEAD --exit-code", "status"):
             result = command(*line.split(), "-o", "json", cwd=repo.path)
             yield f"exit status of `{line}`, with no cluster and one change: {result.status}"
-            yield from _json("error" if result.status in (1, 2) else line.split()[0], result.json)
+            yield from json_lines("error" if result.status in (1, 2) else line.split()[0], result.json)
+        yield from _setting_up(command)
+        yield from _trees(command, repo)
+
+
+def _setting_up(command: Gitsync) -> Iterator[str]:
+    yield from json_lines("tools", command("tools", "-o", "json", expect=0).json)
+    document = command("install", "-o", "json", expect=0).json
+    yield from _list("install", document)
+    for each in document["items"]:  # an upgrade applies them over those of the release before
+        start, spec = f"install {ObjectId.of(each)}", each.get("spec", {})
+        yield f"{start} selects {spec['selector']}" if "selector" in spec else start
+        yield from (f"{start} port {port['name']}: {port['port']}" for port in spec.get("ports", ()))
+
+
+def _trees(command: Gitsync, repo: Repo) -> Iterator[str]:
+    url = "https://git.invalid/acme/fleet.git"
+    units = [flux.resource("GitRepository", flux.SYSTEM, url=url), flux.kustomization("apps")]
+    repo.commit({"cluster/flux.yaml": units, "apps/web.yaml": config_map("shop", "web")})
+    repo.git("remote", "add", "origin", url)
+    yield from _list("render", command("render", "apps", "-o", "json", cwd=repo.path, expect=0).json)
+    tree = ("cluster", "--dialect", "flux", "--recursive", "-o", "json")
+    yield from _list("render --recursive", command("render", *tree, cwd=repo.path, expect=0).json)
+    yield from json_lines("check --recursive", command("check", *tree, cwd=repo.path, expect=0).json)
+
+
+def _list(name: str, document: Json) -> Iterator[str]:
+    """What is inside the items is Kubernetes's interface."""
+    yield f"json {name} is a {document['apiVersion']} {document['kind']}"
+    yield from json_lines(name, document | {"items": []})
 
 
 def _formats() -> Iterator[str]:

@@ -93,5 +93,12 @@ def marks() -> list[str]:
     return sorted(f"gitsync.dev/{name}" for name in names)
 
 
+def reasons() -> list[str]:
+    """Those that the manual explains and the code has."""
+    table = (ROOT / "docs" / "troubleshooting.md").read_text().partition("## By reason")[2].partition("\n## ")[0]
+    explained = re.findall(r"`(\w+)`", " ".join(re.findall(r"^\|([^|]*)\|", table, re.MULTILINE)))
+    return sorted(_in_the_source(r'"([A-Z][A-Za-z]+)"').intersection(explained))
+
+
 def variables() -> list[str]:
     return sorted(_in_the_source(r"\bGITSYNC_[A-Z_]+"))
