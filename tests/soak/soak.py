@@ -6,7 +6,6 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
 from unittest import mock
 
 from gitsync.kube.client import Client
@@ -21,6 +20,7 @@ from tests.soak.moves import Moves
 from tests.soak.proxy import proxy_for
 from tests.soak.repository import SIDES
 from tests.soak.sequence import Sequence, Stage
+from tests.soak.summary import Summary
 from tests.soak.tracked import Violation
 from tests.soak.world import Cluster
 from tests.support.control_plane import ControlPlane
@@ -29,22 +29,6 @@ ROUNDS = 3
 CALM_ROUNDS = 10
 MOVES_ROUNDS = 6
 STATE_LOSS = {0: state_loss.DELETED, 5: state_loss.DAMAGED}  # by the seed's last digit, so that a short run has each
-
-
-@dataclass
-class Summary:
-    counts: Counter[str] = field(default_factory=Counter)
-    faults: Counter[str] = field(default_factory=Counter)
-    failures: list[str] = field(default_factory=list)
-
-    def __str__(self) -> str:
-        counts = self.counts
-        names = ("kept edits", "held", "resolves", "skipped", "deleted", "new names", "moves")
-        seen = ", ".join(f"{counts[name]} {name}" for name in names)
-        struck = ", ".join(f"{count} {name}" for name, count in self.faults.most_common()) or "none"
-        totals = f"{counts['sequences']} sequences, {len(self.failures)} failed, {counts['passes']} passes"
-        kills = f"{counts['kills']} kills ({counts['kills in a Reaction']} with a Reaction due)"
-        return f"{totals}, {kills}; faults: {struck}; seen: {seen}"
 
 
 def _play(sequence: Sequence, driver: Disturbed) -> None:

@@ -108,23 +108,26 @@ class Remote:
         (path / "HEAD").write_text("ref: refs/heads/main\n")
         (path / "config").write_text("[core]\n\tbare = true\n")
 
-    def commit(self, files: dict[str, Json], *, new_history: bool = False) -> None:
-        """`new_history` is a force-push: no earlier commit is an ancestor of this one."""
+    def commit(self, files: dict[str, Json | str], *, new_history: bool = False) -> str:
+        """Returns its id. `new_history` is a force-push: no earlier commit is an ancestor of this one."""
         self._commits += 1
         who = f"Tester <tester@example.com> {1_700_000_000 + self._commits} +0000"
         parent = f"parent {self._head}\n" if self._head and not new_history else ""
         text = f"tree {self._tree(files)}\n{parent}author {who}\ncommitter {who}\n\nChange\n"
         self._head = self._store("commit", text.encode())
-        (self.path / "refs/heads/main").write_text(self._head + "\n")
+        (self.path / "next").write_text(self._head + "\n")
+        (self.path / "next").replace(self.path / "refs/heads/main")  # a server may be reading it
+        return self._head
 
-    def _tree(self, files: dict[str, Json]) -> str:
+    def _tree(self, files: dict[str, Json | str]) -> str:
         entries = b""
         for name in sorted({"".join(path.partition("/")[:2]) for path in files}):
             if name.endswith("/"):
                 below = {path.removeprefix(name): body for path, body in files.items() if path.startswith(name)}
                 mode, id = "40000", self._tree(below)
             else:
-                mode, id = "100644", self._store("blob", json.dumps(files[name], indent=1).encode())
+                text = files[name] if isinstance(files[name], str) else json.dumps(files[name], indent=1)
+                mode, id = "100644", self._store("blob", text.encode())
             entries += f"{mode} {name.rstrip('/')}\0".encode() + bytes.fromhex(id)
         return self._store("tree", entries)
 
@@ -133,5 +136,6 @@ class Remote:
         id = hashlib.sha1(data).hexdigest()
         file = self.path / "objects" / id[:2] / id[2:]
         file.parent.mkdir(exist_ok=True)
-        file.write_bytes(zlib.compress(data))
+        if not file.exists():
+            file.write_bytes(zlib.compress(data))
         return id

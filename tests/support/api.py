@@ -45,16 +45,19 @@ class Api:
         reply: Json = loads(self.send(method, path, data, content_type))
         return reply
 
-    def watch(self, path: str, name: str = "", silence: float | None = None) -> Generator[tuple[str, Json], None, None]:
+    def watch(
+        self, path: str, name: str = "", silence: float | None = None, seconds: int = 0
+    ) -> Generator[tuple[str, Json], None, None]:
         """(type, object): an ADDED for all that exists, then each change, until the connection ends.
 
-        `name` narrows it to one object. It fails after `silence` seconds with no event.
+        `name` narrows it to one object. It fails after `silence` seconds with no event. The server ends it after
+        `seconds`, or else within an hour.
         """
         only = f"&fieldSelector=metadata.name%3D{name}" if name else ""
         try:
             response = self._pool.urlopen(
                 "GET",
-                f"{path}?watch=1&resourceVersion=0{only}",
+                f"{path}?watch=1&resourceVersion=0&timeoutSeconds={seconds}{only}",
                 headers=self._headers,
                 preload_content=False,
                 timeout=urllib3.Timeout(connect=30, read=silence),
