@@ -8,12 +8,13 @@ from dataclasses import replace
 
 from gitsync.apply.results import Result, Status
 from gitsync.apply.writer import LeaseLost, Writer
-from gitsync.kube.errors import Unreachable
+from gitsync.kube.errors import ApiError, Unreachable
 from gitsync.model.errors import GitsyncError, Problem
 from gitsync.model.ids import ObjectId
 from gitsync.model.jsondata import Json, dumps_in_order
 from gitsync.model.progress import Progress
 from gitsync.plan.steps import Moved, Plan, Step
+from gitsync.state.records import aim_at
 from gitsync.state.store import State
 from gitsync.tools.parallel import for_each
 
@@ -86,16 +87,28 @@ class WritingApplier(Applier):
         super().__init__(progress)
         self._writer, self._state, self.warnings = writer, state, writer.warnings
 
+    def carry_out(self, plan: Plan) -> list[Result]:
+        results = super().carry_out(plan)
+        for id in (result.step.id for result in results if _was_turned_down(result)):
+            self._state.put(id, self._state.get(id).not_landed())
+        return results
+
     def save_ahead(self, writes: Sequence[Step] = ()) -> None:
         for step in writes:
             stored = self._state.get(step.id)
             if step.record and step.verb != "delete" and step.record.write_id != stored.write_id:
-                intent = replace(step.record, entry=None, intent=None)
+                intent = replace(step.record, entry=None, intent=None, aimed_at=aim_at(step.live))
                 self._state.put(step.id, replace(stored.recovered(step.live), intent=intent))
         self._state.save(intents_only=True)
 
     def _write(self, step: Step) -> Json | None:
         return self._writer.write(step)
+
+
+def _was_turned_down(result: Result) -> bool:
+    """A server that fails may have stored the write all the same."""
+    is_in_doubt = isinstance(result.error, ApiError) and result.error.code >= 500
+    return result.status in (Status.MOVED, Status.FAILED) and not is_in_doubt
 
 
 class ObservingApplier(Applier):

@@ -45,6 +45,7 @@ from gitsync.plan.dropped_children import Forecast
 from gitsync.plan.planner import Planner
 from gitsync.plan.prune import PruneOptions, Pruner, baseline_for
 from gitsync.plan.reactions import Reactions
+from gitsync.plan.recreations import unfinished_recreations
 from gitsync.plan.steps import nothing_to_do
 from gitsync.report.reporting import PassResult
 from gitsync.report.stored import in_order
@@ -189,12 +190,15 @@ class Reconciler:
         )
         self.recorder.checkups.rules = [rule for policy in desired.policies for rule in policy.health]
         planner, written_before = self.planner(rendered.policies), self.recorder.written
-        memory.pending |= planner.successors.unfinished()
         reactions = Reactions(planner, desired.reactions, state.summary.reactions, waits=applies)
         charts = ChartDependencies(memory, self.cluster, planner.context.sync)
         head = self.head if rendered.revision and rendered.revision.commit == self.head else ""
         lag = partial(why_child_lags, self.access, head, self.cluster.other_sync)
         loop = Loop(memory, planner, self._applier, self.recorder, charts, lag, waits=applies)
+
+        for id in loop.carry_out(unfinished_recreations(planner.context, dropped if prune else ()), nothing_to_do):
+            self.recorder.news.pop(id, None)  # the report tells what becomes of it next
+        memory.pending |= planner.successors.unfinished()
 
         def write() -> None:
             loop.write(reactions, rendered.resolver.predicted)

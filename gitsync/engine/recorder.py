@@ -149,7 +149,7 @@ class Recorder:
         elif step.verb == "delete":
             record = NO_RECORD
         elif step.verb and (planned.replacement or planned.intent):
-            record = replace(planned, replacement=b"", intent=None)
+            record = replace(planned, replacement=b"", aimed_at="", intent=None)
         else:
             record = planned
         target = self._memory.targets.by_id.get(step.id)

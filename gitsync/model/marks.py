@@ -1,5 +1,7 @@
 """The labels and annotations that gitsync writes and reads, its peers' included."""
 
+from fnmatch import fnmatchcase
+
 from gitsync.model.ids import SyncId
 from gitsync.model.jsondata import Json, dig
 
@@ -89,6 +91,11 @@ def may_recreate(body: Json | None) -> bool:
     """Whether git lets the object be deleted and created anew. Argo CD's mark for that is two options together."""
     options = listed(body, "argocd.argoproj.io/sync-options")
     return bool(find_mark(body, RECREATE)) or {"Force=true", "Replace=true"}.issubset(options)
+
+
+def is_written_by_a_person(body: Json) -> bool:
+    managers = (str(each.get("manager")) for each in dig(body, "metadata", "managedFields") or ())
+    return any(fnmatchcase(manager, glob) for manager in managers for glob in PEOPLE)
 
 
 def manager_of(body: Json | None) -> SyncId | None:

@@ -43,6 +43,8 @@ def freeze(context: Context, target: Target, git: Json, record: Record, live: Js
     chart = target.manifest.chart
     if chart is None:
         return Frozen(record.frozen, dict(record.random)) if target.manifest.raw == record.base else Frozen()
+    if live is None and record.intent and record.intent.aimed_at:  # its values may be in use, and then deleted
+        record = record.intent
     paths: list[FieldPath] = list(target.manifest.volatile)
     paths += map(parse_path, record.frozen if record.chart == chart.inputs else ())
     applied = loads(record.base) if record.base and paths else None

@@ -24,7 +24,8 @@ def with_write_id(after: Record, before: Record, *, with_edits: bool) -> Record:
     for earlier in (before, before.intent):
         if earlier and earlier.base == after.base and carries_edits(earlier.write_id) == with_edits:
             same_id = replace(after, write_id=earlier.write_id)
-            if earlier.write_id and same_id == replace(earlier, entry=None, intent=None, notes=after.notes):
+            bare = replace(earlier, entry=None, intent=None, aimed_at="", notes=after.notes)
+            if earlier.write_id and same_id == bare:
                 return same_id
     return replace(after, write_id=new_write_id(with_edits=with_edits))
 

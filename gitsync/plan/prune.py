@@ -23,6 +23,7 @@ from gitsync.plan.guards import GUARDS, GUARDS_THAT_ASK, Dropped, first_objectio
 from gitsync.plan.hooks import how_it_ended
 from gitsync.plan.moved_generators import settled_at_siblings
 from gitsync.plan.planner import Planner
+from gitsync.plan.recreations import held_for_saved_edits
 from gitsync.plan.renamed_children import held_for_namesake
 from gitsync.plan.room import Room
 from gitsync.plan.steps import Moved, Plan, Step
@@ -135,6 +136,8 @@ class Pruner:
         waiting = waiting_source(id, record, self._options.waiting)
         if live is None and (gone := self._children.gone(id, stored)):
             return gone
+        if live is None and (held := held_for_saved_edits(self._context, id)):
+            return held
         if live is None or not record.base or marks.manager_of(live) not in (None, self._context.sync):
             if live and record.base:
                 self._taken[id] = replace(record, released=True)

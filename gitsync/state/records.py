@@ -46,6 +46,7 @@ class Record:
     generation: int = 0  # how many objects it has succeeded, one after the other
     predecessors: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # with digests of their settled edits
     replacement: bytes = b""  # in an intent: the object to create, edits included, once the old one is deleted
+    aimed_at: str = ""  # in an intent whose write may have landed: what `aim_at` gave for the object before it
     intent: "Record | None" = None  # what this record becomes if the write under way lands
     entry: Entry | None = None  # what the report says of it, unless that is nothing special
 
@@ -56,10 +57,27 @@ class Record:
         return str(loads(base)["apiVersion"].rpartition("/")[2]) if base else ""
 
     def recovered(self, live: Json | None) -> "Record":
-        """The intent, if the object's label shows that its write landed."""
-        if self.intent and marks.label(live, marks.WRITE_ID) == self.intent.write_id:
-            return replace(self.intent, replacement=b"", notes=self.notes)
-        return self
+        """The intent, if the object's label shows that its write landed, or if that no longer matters.
+
+        Whoever replaces an object wipes the label, but also all that the write would have changed. So the result is
+        the same as if it had landed first. Only the edits of a predecessor do not count as carried over.
+        """
+        intent = self.intent
+        if intent is None or live is None:
+            return self
+        label = marks.label(live, marks.WRITE_ID)
+        landed = replace(intent, replacement=b"", aimed_at="", notes=self.notes)
+        if label == intent.write_id:
+            return landed
+        is_replaced = not label and intent.aimed_at not in ("", aim_at(live))
+        # What a controller or another tool has created first is adopted, as it would have been.
+        if is_replaced and (self.base or marks.is_written_by_a_person(live)):
+            return replace(landed, generation=self.generation, predecessors=self.predecessors)
+        return self.not_landed()
+
+    def not_landed(self) -> "Record":
+        """Once it is known that the intent's write has not happened."""
+        return replace(self, intent=replace(self.intent, aimed_at="")) if self.intent and self.intent.aimed_at else self
 
     def secret_fields(self, in_git: tuple[FieldPath, ...] = ()) -> SecretFields:
         return SecretFields((*in_git, *map(parse_path, self.secret)), self.former_secrets)
@@ -100,6 +118,11 @@ class Record:
         return cls.from_json(_with_later_fields(data, later) if later else data)
 
 
+def aim_at(live: Json | None) -> str:
+    """What stays the same when someone edits an object, and changes when they replace it."""
+    return f"{live['metadata'].get('uid')}/{marks.label(live, marks.WRITE_ID)}" if live else "nothing"
+
+
 def _take_later_fields(data: Json) -> Json:
     later = {name: data.pop(name) for name in _LATER_FIELDS if name in data}
     if "intent" in data and (of_intent := _take_later_fields(data["intent"])):
@@ -113,7 +136,7 @@ def _with_later_fields(data: Json, later: Json) -> Json:
 
 
 # Those that the first release does not know.
-_LATER_FIELDS = ("generation", "predecessors", "random", "notes", "changed_in")
+_LATER_FIELDS = ("generation", "predecessors", "random", "notes", "changed_in", "aimed_at")
 _RECORD_FIELDS = tuple(each.name for each in fields(Record))
 _READERS: dict[str, Any] = {
     "base": str.encode,

@@ -136,7 +136,10 @@ class Reaction(Effect):
 
 
 class Recreation(Effect):
-    """An immutable ConfigMap is deleted and created anew for each change, with what people have set on it."""
+    """An immutable ConfigMap is deleted and created anew for each change, with what people have set on it.
+
+    Git also drops it, even in the middle of that, and it then stays if people have set something.
+    """
 
     eagerness = 0.5
     _THEIRS = {"note": "hotfix", "added": "by hand"}
@@ -144,13 +147,18 @@ class Recreation(Effect):
     def __init__(self, cluster: Cluster, namespace: str) -> None:
         super().__init__(cluster, namespace)
         self._id, self._version, self._edited = f"ConfigMap/{namespace}/fixed", 0, False
+        self.is_dropped = False
 
     def files(self) -> dict[str, Json]:
         body = ConfigMap().body(self._namespace, "fixed", {"version": str(self._version)}) | {"immutable": True}
         body["metadata"]["annotations"] = {"gitsync.dev/recreate": "true", "note": "git"}
-        return {"fixed.yaml": body}
+        return {} if self.is_dropped else {"fixed.yaml": body}
 
     def provoke(self) -> str:
+        if self._edited and self.under_way and not self._cluster.get(self._id):
+            self.is_dropped = True
+            return "commit without fixed"
+        self.is_dropped = False
         if not self._edited and self._cluster.get(self._id):
             self._cluster.patch(self._id, {"metadata": {"annotations": self._THEIRS}})
             self._edited = True
@@ -160,7 +168,7 @@ class Recreation(Effect):
 
     def judge(self, finished: bool) -> None:
         body = self._cluster.get(self._id)
-        if finished and (body is None or body["data"]["version"] != str(self._version)):
+        if finished and (body is None or (body["data"]["version"] != str(self._version) and not self.is_dropped)):
             raise Violation(f"fixed is not at version {self._version}: {body}")
         if body and self._edited and not body["metadata"]["annotations"].items() >= self._THEIRS.items():
             raise Violation(f"fixed lost what people had set: {body['metadata']['annotations']}")

@@ -12,7 +12,8 @@ SECRET_MARK = "s3cret"
 
 
 def envelope(kind: str, namespace: str, name: str) -> Json:
-    version = {"Deployment": "apps/v1", "Reaction": "gitsync.dev/v1", "Policy": "gitsync.dev/v1"}.get(kind, "v1")
+    ours = dict.fromkeys(("Reaction", "Policy", "Chart"), "gitsync.dev/v1")
+    version = {"Deployment": "apps/v1", "Job": "batch/v1", **ours}.get(kind, "v1")
     return {"apiVersion": version, "kind": kind, "metadata": {"name": name, "namespace": namespace}}
 
 

@@ -18,7 +18,7 @@ class Story:
     def __init__(self, plane, proxy, folder):
         self.cluster, self._proxy = Cluster(plane), proxy
         sequence = Sequence(0, self.cluster, folder, objects=1)
-        self.namespace, self._remote = sequence.namespace, sequence.remote
+        self.namespace, self.remote = sequence.namespace, sequence.remote
         proxied, direct = (Client.load(str(plane.kubeconfig_for("gitsync", url=url))) for url in (proxy.url, ""))
         self._passes = InProcess(sequence, proxied, direct, watched=True)
 
@@ -26,7 +26,7 @@ class Story:
         return f"{kind}/{self.namespace}/{name}"
 
     def commit(self, *objects):
-        self._remote.commit({f"{each['metadata']['name']}.yaml": each for each in objects})
+        self.remote.commit({f"{each['metadata']['name']}.yaml": each for each in objects})
 
     def sync(self, tamper=lambda call: call.forward(), resolution=None):
         """Each object's entry by name, and the phase."""
@@ -99,6 +99,92 @@ def test_edits_outlive_a_kill_between_deleting_and_recreating_whatever_git_says_
             "metadata.annotations.by",
             "metadata.annotations.note",
         ]
+
+
+def immutable(story, name, value, **annotations):
+    body = ConfigMap().body(story.namespace, name, {"a": value}) | {"immutable": True}
+    body["metadata"]["annotations"] = {"gitsync.dev/recreate": "true", **annotations}
+    return body
+
+
+@pytest.mark.parametrize("fate", ["held", "deleted", "succeeded", "refused"])
+def test_an_object_that_git_drops_between_its_deletion_and_its_creation_is_judged_with_its_edits(story, fate):
+    app, fixed = ConfigMap().body(story.namespace, "app", {}), story.id("ConfigMap", "fixed")
+    story.commit(app, immutable(story, "fixed", "1"))
+    story.sync()
+    if fate != "deleted":
+        story.cluster.patch(fixed, {"metadata": {"annotations": {"note": "hotfix"}}})
+    story.commit(app, immutable(story, "fixed", "2"))
+    story.die_after("DELETE configmaps/fixed")
+    successor = immutable(story, "next", "2", **{"gitsync.dev/was": "ConfigMap/fixed"})
+    story.commit(app, *[successor] * (fate == "succeeded"))
+    if fate == "refused":
+        report = story.sync(lambda call: refusal(403, "Forbidden", "no") if is_write_to(call) else call.forward())
+        assert (report["phase"], report["fixed"]["action"], story.cluster.get(fixed)) == ("Conflict", "held", None)
+    report = story.sync()
+    if fate in ("held", "refused"):
+        assert (report["phase"], [edit["live"] for edit in report["fixed"]["edits"]]) == ("Conflict", ["hotfix"])
+        assert story.cluster.get(fixed)["metadata"]["annotations"]["note"] == "hotfix"
+        report = story.sync(resolution=Resolution(fixed, "git", "", frozenset()))
+    assert (report["phase"], report["fixed"]["action"], story.cluster.get(fixed)) == ("Synced", "deleted", None)
+    if fate == "succeeded":
+        assert story.cluster.get(story.id("ConfigMap", "next"))["metadata"]["annotations"]["note"] == "hotfix"
+
+
+def is_write_to(call, name="fixed"):
+    return call.is_write and str(call).endswith(f"configmaps/{name}")
+
+
+@pytest.mark.parametrize("is_first", [False, True])
+@pytest.mark.parametrize("last_request", ["PATCH configmaps/app", "the intent"])
+def test_an_object_that_is_replaced_after_a_kill_differs_only_by_edits(story, is_first, last_request):
+    app = story.id("ConfigMap", "app")
+    first = ConfigMap().body(story.namespace, "other" if is_first else "app", {"a": "1", "b": "1", "c": "1"})
+    story.commit(first)
+    story.sync()
+    story.commit(*[first] * is_first, ConfigMap().body(story.namespace, "app", {"a": "2", "b": "2", "c": "2"}))
+    story.die_after(last_request.replace("the intent", "PUT secrets/gitsync.soak.state.0"))
+    theirs = {"a": "2", "b": "1", "c": "hotfix"}  # git's new value, its old one, and a third
+    story.cluster.delete(app)
+    story.cluster.create(app, ConfigMap().body(story.namespace, "app", theirs))
+    for _ in range(2):
+        report = story.sync()
+        assert (report["phase"], story.cluster.get(app)["data"]) == ("Synced", theirs)
+        assert [edit["field"] for edit in report["app"]["edits"]] == ["data.b", "data.c"]
+        story.restart()
+
+
+def test_a_write_that_the_server_has_refused_does_not_count_once_the_object_is_replaced(story):
+    app, old = story.id("ConfigMap", "app"), ConfigMap().body(story.namespace, "app", {"a": "1"})
+    story.commit(old)
+    story.sync()
+    story.commit(ConfigMap().body(story.namespace, "app", {"a": "2"}))
+    story.sync(lambda call: refusal(403, "Forbidden", "no") if is_write_to(call, "app") else call.forward())
+    story.restart()
+    story.cluster.delete(app)
+    story.cluster.create(app, old)
+    assert (story.sync()["app"]["edits"], story.cluster.get(app)["data"]) == ([], {"a": "2"})
+
+
+def test_what_a_controller_creates_after_a_kill_is_adopted(story):
+    app, other = story.id("ConfigMap", "app"), ConfigMap().body(story.namespace, "other", {})
+    story.commit(other)
+    story.sync()
+    story.commit(other, ConfigMap().body(story.namespace, "app", {"a": "git"}))
+    story.die_after("PUT secrets/gitsync.soak.state.0")
+    story.cluster.create(app, ConfigMap().body(story.namespace, "app", {"b": "theirs"}), "an-operator")
+    assert (story.sync()["app"]["edits"], story.cluster.get(app)["data"]) == ([], {"a": "git", "b": "theirs"})
+
+
+def test_a_charts_random_value_comes_back_if_its_secret_is_deleted_after_a_kill(story):
+    template = "{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {a: {{ randAlphaNum 20 | quote }} }}"
+    chart = envelope("Chart", story.namespace, "db") | {"spec": {"source": {"path": "chart"}}}
+    about = {"apiVersion": "v2", "name": "db", "version": "1.0.0"}
+    story.remote.commit({"db.yaml": chart, "chart/Chart.yaml": about, "chart/templates/db.yaml": template})
+    story.die_after("PATCH secrets/db")
+    in_use = story.cluster.get(db := story.id("Secret", "db"))["data"]
+    story.cluster.delete(db)
+    assert (story.sync()["phase"], story.cluster.get(db)["data"]) == ("Synced", in_use)
 
 
 @pytest.mark.parametrize("obstacle", ["a refused revision", "a skip mark"])

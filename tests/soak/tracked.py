@@ -38,8 +38,8 @@ class Tracked:
     states: list[State] = field(default_factory=lambda: [State()])
     # What git said at the last finished pass, and at each pass since.
     recent: list[Fields | None] = field(default_factory=lambda: [None])
-    # The bases that the state may hold without an object's label to overrule them.
-    saved_bases: list[Fields | None] = field(default_factory=lambda: [None])
+    # The bases of the writes that interrupted passes may have been about to make.
+    intended: list[Fields] = field(default_factory=list)
     # What an interrupted `resolve --take git` named. Its ownership may have moved, which is all that lost state leaves.
     given_up: frozenset[str] = frozenset()
     # gitsync has reason to write marks or ownership even though no value changes.
@@ -59,8 +59,8 @@ class Tracked:
         self.states = [dataclasses.replace(state, **changes) for state in self.states]
 
     def replaced_by_person(self, body: Json, live: Fields) -> None:
-        """That wipes the label which tells a restart whether an interrupted write landed."""
-        self.states += [dataclasses.replace(self.states[0], base=base) for base in self.saved_bases]
+        """That wipes all that a write could have left, so one that was under way counts as done before it."""
+        self.states += [State(base, live) for base in self.intended]
         self.changed_by_person(body, live=live, skipped=False, replaced=True)
         self.may_touch = True
 
@@ -87,7 +87,7 @@ class Tracked:
                 if expected.after.live == live
                 and (ending == "finished" or self._agrees(expected, entry, written=version != self.version))
             ]
-            self.recent = [self.git]
+            self.recent, self.intended = [self.git], []
             self.may_touch &= entry is not None and entry["action"] in ("held", "skipped")
         else:
             self.recent.append(self.git)
@@ -96,14 +96,14 @@ class Tracked:
             matching = [
                 state for state in (*starts, *(expected.after for _, expected in allowed)) if state.live == live
             ]
+            unwritten = (each.after for start, each in allowed if start.live == live != each.after.live)
+            self.intended += [after.base for after in unwritten if after.base is not None]
             self.may_touch = True
         if not matching:
             options = "".join(f"\n  from {start}\n    to {expected}" for start, expected in allowed)
             raise Violation(f"{self.id}: git is {self.git}, live is {live}, reported as {entry}; expected{options}")
         self.states = [state for number, state in enumerate(matching) if state not in matching[:number]]
         self.version = version
-        bases = [state.base for state in self.states]
-        self.saved_bases = bases if ending in ("exact", "finished") else self.saved_bases + bases
 
     def passes(self, state: State, git: Fields | None) -> list[Expected]:
         return [model.run_pass(state, git, adopted_holds=holds) for holds in self.kind.adopted_holds]

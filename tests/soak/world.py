@@ -63,9 +63,9 @@ class Cluster:
     def patch(self, id: str, patch: Json, manager: str = "kubectl-edit") -> Json:
         return self._request("PATCH", f"{url_of(id)}?fieldManager={manager}", patch)
 
-    def create(self, id: str, body: Json) -> Json:
+    def create(self, id: str, body: Json, manager: str = "kubectl-create") -> Json:
         url = url_of(id).rpartition("/")[0]
-        return self._request("POST", f"{url}?fieldManager=kubectl-create", body, tolerated=409) or self.get(id)
+        return self._request("POST", f"{url}?fieldManager={manager}", body, tolerated=409) or self.get(id)
 
     def ensure_namespace(self, name: str) -> None:
         self._request("POST", "/api/v1/namespaces", {"metadata": {"name": name}}, tolerated=409)

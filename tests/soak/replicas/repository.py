@@ -114,7 +114,7 @@ class Repository:
 
     def _shop(self) -> dict[str, Json]:
         """A kustomization: a PreSync hook, two ConfigMaps, and in a later wave the workload that uses them."""
-        web, job = self.web.manifest(self._name), envelope("Job", self._name, "check") | {"apiVersion": "batch/v1"}
+        web, job = self.web.manifest(self._name), envelope("Job", self._name, "check")
         web["metadata"]["annotations"] = {"gitsync.dev/wave": "1"}
         [container] = web["spec"]["template"]["spec"]["containers"]
         container["envFrom"] = [{"configMapRef": {"name": name}} for name in ("gen", self.renamed.name)]
@@ -137,4 +137,4 @@ class Repository:
     def _db(self) -> dict[str, Json]:
         values = {**self.config.git, **self.values.git, "password": '${{ password("db") }}'}
         spec = {"source": {"path": "chart"}, "values": values}
-        return {"db.yaml": envelope("Chart", self._name, "db") | {"apiVersion": "gitsync.dev/v1", "spec": spec}}
+        return {"db.yaml": envelope("Chart", self._name, "db") | {"spec": spec}}
