@@ -162,6 +162,7 @@ class SyncWorker:
             trusted_namespace=context.trusted_namespace,
             may_write=self.lease.valid,
             say=lambda text: log.info("%s", text, extra={"sync": self.id}),
+            is_lasting=True,
         )
 
         def notice(id: ObjectId, version: str, deleted: bool) -> None:

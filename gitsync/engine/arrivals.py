@@ -4,11 +4,10 @@ from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 
 from gitsync.kube.errors import ApiError
-from gitsync.model import marks
 from gitsync.model.errors import Problem, Refused
 from gitsync.model.ids import ObjectId, SyncId
 from gitsync.plan.context import Context
-from gitsync.plan.takeover import record_of
+from gitsync.plan.givers import holder_of, lets_go, record_of
 from gitsync.plan.targets import Target
 from gitsync.state.store import State
 
@@ -17,15 +16,15 @@ Rendering = Callable[[], Mapping[ObjectId, Target]]
 
 def arriving(context: Context, targets: Collection[Target]) -> dict[SyncId, set[ObjectId]]:
     """Those among the targets that are computed, and that a sibling has and gives up, by sibling."""
-    computed = {each.id: each.version for each in targets if each.manifest.origin in ("template", "chart", "values")}
-    context.cluster.load(computed)
+    computed = [each for each in targets if each.manifest.origin in ("template", "chart", "values")]
+    context.cluster.load({each.id: each.version for each in computed})
     found: dict[SyncId, set[ObjectId]] = {}
-    for id, version in computed.items():
+    for target in computed:
         with suppress(ApiError):
-            live = context.cluster.get(id, version)
-            other = marks.manager_of(live)
+            id, live = target.id, context.cluster.get(target.id, target.version)
+            other = holder_of(context, target, live)
             is_theirs = other and other != context.sync
-            if other and is_theirs and context.siblings.has_given_up(other, id, record_of(context, other, id, live)):
+            if other and is_theirs and lets_go(context, other, id, record_of(context, other, id, live)):
                 found.setdefault(other, set()).add(id)
     return found
 
@@ -52,8 +51,11 @@ def take_passwords(
         changed = {
             key for key, each in render().items() if key not in before or before[key].manifest.raw != each.manifest.raw
         }
-        applied = sorted(key for key in changed - arrivals if state.get(key).base)
-        if changed.isdisjoint(arrivals):
+        # The values of an arriving Chart are written before its objects, and may be there from an earlier pass.
+        charts = (before[key].manifest.chart for key in arrivals & before.keys())
+        own_values = {chart.values_id for chart in charts if chart}
+        applied = sorted(key for key in changed - arrivals - own_values if state.get(key).base)
+        if changed.isdisjoint(arrivals) or (applied and _stays_there(context, other, changed & arrivals)):
             state.passwords.put_back(id, own)
         elif applied:
             moved = min(changed & arrivals)
@@ -62,3 +64,8 @@ def take_passwords(
                 'of that id; give one a new id, and keep its value with the option "from"'
             )
             raise Refused([Problem(message, before[moved].manifest.source if moved in before else "")])
+
+
+def _stays_there(context: Context, other: SyncId, ids: Collection[ObjectId]) -> bool:
+    """As after a rollback to before the move, when this Sync leaves the objects alone."""
+    return all(context.siblings.has_gained_since(other, id, record_of(context, other, id, None)) for id in ids)

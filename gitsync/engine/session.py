@@ -68,8 +68,10 @@ class Session:
         progress: Progress = no_progress,
         tracker: RefTracker | None = None,
         say: Callable[[str], None] = lambda text: None,
+        is_lasting: bool = False,
     ) -> None:
-        """`say` hears of the observers that come and go."""
+        """`say` hears of the observers that come and go. One that `is_lasting` can wait for other Syncs to run."""
+        self._is_lasting = is_lasting
         self.id, self._client, self._trusted_namespace = id, client, trusted_namespace
         self._may_write, self._progress, self._say = may_write, progress, say
         self._tracker = tracker or RefTracker()
@@ -375,9 +377,11 @@ class Session:
         self._echoes.hand_on_all()
         self._take_events(watched)
         self._last_result = self._memory.last_render = None
-        result = Pass(self._memory, access, self._tracker, "apply", request, self._progress).delete_objects()
-        report = report_on(self.id, result)
         is_dropped = is_leaving(sync.body) and not isinstance(request, DeleteRequest)
+        work = Pass(self._memory, access, self._tracker, "apply", request, self._progress)
+        work.siblings.waits_for_heirs = is_dropped and self._is_lasting
+        result = work.delete_objects()
+        report = report_on(self.id, result)
         if report.phase == "Synced":
             state.save()
             if is_dropped and not is_leaving(self._client.get(sync.object_id)):  # git has brought it back meanwhile

@@ -78,6 +78,7 @@ class RepositorySiblings:
         self.is_dropped = is_leaving(access.sync.body)  # this Sync, by its parent
         self._is_out_of_reach = False  # the repository
         self.givers: Collection[SyncId] = ()
+        self.waits_for_heirs = False
         self._found: dict[tuple[str, SyncId, bytes], _Declared | None] = {}
         self._going: dict[SyncId, bool] = {}
         self._lock = threading.RLock()
@@ -89,6 +90,15 @@ class RepositorySiblings:
     def exist(self) -> bool:
         with self._lock:
             return bool(self._in_cluster)
+
+    def unsettled(self) -> Collection[SyncId]:
+        with self._lock:
+            revision = self.revision
+            return [id for id, sync in self._in_cluster.items() if _may_give(sync, revision)] if revision else ()
+
+    def may_succeed(self, other: SyncId) -> bool:
+        is_near = other.namespace == self._access.sync.id.namespace
+        return is_near and not (self._access.is_guest or self.is_untrusted)
 
     def revision_for(self, sync: SyncObject) -> Revision | None:
         """This pass's, if that Sync follows the same ref."""
@@ -275,6 +285,15 @@ def _has_finished_with(sync: SyncObject, revision: Revision) -> bool:
             and status.phase == "Synced"
             and bool(status.applied and status.applied.commit == revision.commit)
         )
+    return False
+
+
+def _may_give(sync: SyncObject, revision: Revision) -> bool:
+    """One that has run at this commit lists what it hands over as orphaned."""
+    with suppress(GitsyncError):
+        status = sync.status
+        is_elsewhere = status.applied is not None and status.applied.commit != revision.commit
+        return is_elsewhere or is_leaving(sync.body) or bool(status.counts.get("orphaned"))
     return False
 
 

@@ -84,6 +84,8 @@ class Uninstalls:
             ids = set(map(ObjectId.parse, run["members"])) if name else judged.keys()
             members = [judged[id] for id in sorted(ids) if id in judged]
             if not run.get("leaving") and self._lives_on(name, ids, members):
+                if name == ARGO_RUN:  # a later pass may find nothing that is still to be handed over
+                    self._loop.hooks.turns.change(name, lives_on=True)
                 continue
             obstacle = next((step for step in members if _is_obstacle(step)), None)
             if run.get("leaving") or (any(step.verb for step in members) and not obstacle):
@@ -108,6 +110,7 @@ class Uninstalls:
     def _lives_on(self, name: str, ids: Collection[ObjectId], members: list[Step]) -> bool:
         is_declared = any(id in self._memory.targets.by_id for id in ids)
         is_handed_over = any(step.entry.cause is Cause.HAND_OVER or self._pruner.is_taken(step.id) for step in members)
+        is_handed_over |= "lives_on" in self._runs[name]
         return (name != ARGO_RUN or self._is_dropped) and (is_declared or is_handed_over)
 
     def _run_hooks(self, name: str, helm_event: str, argo_event: str) -> str:

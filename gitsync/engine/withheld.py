@@ -12,7 +12,7 @@ from gitsync.model.fields import parse_path
 from gitsync.model.ids import ObjectId
 from gitsync.model.jsondata import Json
 from gitsync.plan.context import Context
-from gitsync.plan.takeover import record_of
+from gitsync.plan.givers import record_of
 from gitsync.plan.targets import target_of
 from gitsync.render.charts.marking import with_marks
 from gitsync.render.identities import identity

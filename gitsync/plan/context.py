@@ -33,8 +33,15 @@ class Siblings(Protocol):
     """The other writing Syncs of the same namespace, repository and ref, at the commit of this pass."""
 
     givers: Collection[SyncId]  # those from which computed objects arrive in this pass
+    waits_for_heirs: bool  # this Sync is being deleted, and stays until they have taken their objects over
 
     def exist(self) -> bool: ...
+
+    def unsettled(self) -> Collection[SyncId]:
+        """Those whose status leaves it open that they have something to hand over."""
+
+    def may_succeed(self, other: SyncId) -> bool:
+        """Whether this Sync may have the passwords of that one, once it is deleted."""
 
     def heir(self, id: ObjectId, record: Record) -> Heir | None:
         """The one that declares an object which this Sync has dropped."""
@@ -48,8 +55,15 @@ class Siblings(Protocol):
 
 class NoSiblings:
     givers: Collection[SyncId] = ()
+    waits_for_heirs = False
 
     def exist(self) -> bool:
+        return False
+
+    def unsettled(self) -> Collection[SyncId]:
+        return ()
+
+    def may_succeed(self, other: SyncId) -> bool:
         return False
 
     def heir(self, id: ObjectId, record: Record) -> Heir | None:

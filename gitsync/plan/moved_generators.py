@@ -11,9 +11,9 @@ from gitsync.model import marks
 from gitsync.model.ids import WORKLOADS, ObjectId
 from gitsync.model.succession import HASH_SUFFIX, family_of, refers_to
 from gitsync.plan.context import Context
+from gitsync.plan.givers import lets_go, record_of
 from gitsync.plan.inheritance import Predecessor
 from gitsync.plan.references import references
-from gitsync.plan.takeover import record_of
 
 _USERS = {*WORKLOADS, ("batch", "CronJob")}
 
@@ -43,7 +43,7 @@ def _given_up(context: Context, id: ObjectId, family: ObjectId) -> Predecessor |
     if live is None or other is None or other == context.sync:
         return None
     record = record_of(context, other, id, live)
-    is_given = family_of(id, record.source) and context.siblings.has_given_up(other, id, record)
+    is_given = family_of(id, record.source) and lets_go(context, other, id, record)
     return Predecessor(id, record, live) if record.base and is_given else None
 
 

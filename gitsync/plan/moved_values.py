@@ -6,6 +6,7 @@ from dataclasses import replace
 from gitsync.model.ids import ObjectId, SyncId
 from gitsync.model.jsondata import Json, dumps, loads
 from gitsync.plan.context import Context
+from gitsync.plan.givers import lets_go
 from gitsync.plan.intents import labelled, new_write_id
 from gitsync.plan.merger import Merger
 from gitsync.state.records import NO_RECORD, Record
@@ -22,7 +23,7 @@ def with_siblings_edits(context: Context, merger: Merger, id: ObjectId, git: Jso
         former = namesake(id, context.sync, other)
         record = context.cluster.other_sync(other).records.get(former, NO_RECORD)
         live = context.cluster.get(former) if record.base else None
-        if live and context.siblings.has_given_up(other, former, record):
+        if live and lets_go(context, other, former, record):
             record = record.recovered(live)
             if known := merger.merge_unchanged(former, record, live).known():
                 base = dumps({**git, "data": loads(record.base).get("data")})

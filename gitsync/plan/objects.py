@@ -9,11 +9,12 @@ from gitsync.merge.three_way import CONFIG_HASH_PATH, Merged, merge
 from gitsync.model import marks
 from gitsync.model.errors import GitsyncError
 from gitsync.model.fields import ABSENT, format_path, get, may_overlap, parse_path, put
-from gitsync.model.ids import JOB, WORKLOADS
+from gitsync.model.ids import JOB, WORKLOADS, SyncId
 from gitsync.model.jsondata import Json, dig, dumps, loads
 from gitsync.model.report import Action, Cause, Entry
 from gitsync.plan import charts, hooks, rollouts, shared_crds, skips
 from gitsync.plan.context import Context
+from gitsync.plan.givers import holder_of
 from gitsync.plan.intents import carries_edits, labelled, new_write_id, with_write_id
 from gitsync.plan.merger import Merger
 from gitsync.plan.moved_values import with_siblings_edits
@@ -57,14 +58,14 @@ class ObjectPlanner:
         self._record = stored.recovered(live)
         if live is None and self._record.base and is_itself(self._context, target.id):
             return self._step("skipped", "this Sync has been deleted, and does not bring itself back", self._record)
+        manager = holder_of(self._context, target, live)
         if live is None:
-            return self._missing()
+            return self._missing_from(manager) if manager else self._missing()
         if live["metadata"].get("deletionTimestamp"):
             reason = "it is being deleted, and comes back once it is gone"
             return self._step("held", reason, self._record, shows_health=True)
         if left := shared_crds.left_as_it_is(self._context, target, self._record, live):
             return self._step(*left, shows_health=True)
-        manager = marks.manager_of(live)
         if manager is None or manager == self._context.sync:
             return self._existing(live, "merge" if self._record.base else "recover" if manager else "adopt")
         theirs = handed_over(self._context, target.id, manager, self._git, live, had_it=bool(self._record.base))
@@ -122,6 +123,18 @@ class ObjectPlanner:
         if is_new_values and (copy := with_siblings_edits(self._context, self._merger, target.id, self._git)):
             return self._resumed_recreation(copy, after)
         return self._creation("created", "it had been deleted" if record.base else "", after)
+
+    def _missing_from(self, other: SyncId) -> Step:
+        """It went while it was moving here, and the other Sync's record has what git does not say of it."""
+        context, id = self._context, self._target.id
+        theirs = handed_over(context, id, other, self._git, None, had_it=False)
+        if theirs is None:
+            return self._step("skipped", why_left_to(context, id, other, None), self._record, settled=False)
+        if theirs.intent and theirs.intent.replacement and context.cluster.other_sync(other).exists:
+            reason = f"it waits for the Sync {other}, which has deleted it to create it anew with its edits"
+            return self._step("held", reason, self._record, settled=False)
+        self._frozen = charts.freeze(context, self._target, self._git, theirs, None)
+        return self._creation("created", "it had been deleted", self._advanced())
 
     def _has_run(self, after: Record) -> bool:
         """Whether a Job that is missing has already done what git asks of it."""

@@ -27,7 +27,7 @@ from gitsync.plan.recreations import held_for_saved_edits
 from gitsync.plan.renamed_children import held_for_namesake
 from gitsync.plan.room import Room
 from gitsync.plan.steps import Moved, Plan, Step
-from gitsync.plan.takeover import is_itself, left_for_sibling, with_copied_edits
+from gitsync.plan.takeover import is_itself, kept_for_sibling, left_for_sibling, with_copied_edits
 from gitsync.plan.untranslated import as_untranslated, doubt_about, stands_for, was_untranslated
 from gitsync.plan.usage import Usage
 from gitsync.state.records import NO_RECORD, Record
@@ -138,6 +138,8 @@ class Pruner:
             return gone
         if live is None and (held := held_for_saved_edits(self._context, id)):
             return held
+        if live is None and (moved := kept_for_sibling(self._context, id, record)):
+            return moved
         if live is None or not record.base or marks.manager_of(live) not in (None, self._context.sync):
             if live and record.base:
                 self._taken[id] = replace(record, released=True)

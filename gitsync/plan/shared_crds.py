@@ -8,7 +8,8 @@ from gitsync.model.ids import SyncId
 from gitsync.model.jsondata import Json, dig, loads, same
 from gitsync.model.report import Action
 from gitsync.plan.context import Context
-from gitsync.plan.takeover import TAKE_FROM, handed_over, record_of
+from gitsync.plan.givers import record_of
+from gitsync.plan.takeover import TAKE_FROM, handed_over
 from gitsync.plan.targets import Target
 from gitsync.state.records import Record
 

@@ -6,13 +6,14 @@ from gitsync.model import marks
 from gitsync.model.errors import GitsyncError
 from gitsync.model.ids import ObjectId, SyncId
 from gitsync.model.jsondata import Json, loads
-from gitsync.model.report import Cause
+from gitsync.model.report import Action, Cause, Entry
 from gitsync.model.sync_object import SYNC
 from gitsync.plan.context import Context, Heir
+from gitsync.plan.givers import record_of
 from gitsync.plan.guards import Dropped
 from gitsync.plan.moved_values import copied_edits
 from gitsync.plan.steps import Step
-from gitsync.state.records import NO_RECORD, Record
+from gitsync.state.records import Record
 
 TAKE_FROM = "gitsync.dev/take-from"
 _MOST_NAMED = 10
@@ -23,7 +24,9 @@ def is_itself(context: Context, id: ObjectId) -> bool:
     return id == ObjectId(*SYNC, *context.sync)
 
 
-def handed_over(context: Context, id: ObjectId, other: SyncId, git: Json, live: Json, *, had_it: bool) -> Record | None:
+def handed_over(
+    context: Context, id: ObjectId, other: SyncId, git: Json, live: Json | None, *, had_it: bool
+) -> Record | None:
     """The other Sync's record, so that its edits carry over; None if the object was ours and is now theirs."""
     exists = context.cluster.other_sync(other).exists
     theirs = record_of(context, other, id, live)
@@ -45,7 +48,7 @@ def handed_over(context: Context, id: ObjectId, other: SyncId, git: Json, live: 
     )
 
 
-def why_left_to(context: Context, id: ObjectId, other: SyncId, live: Json) -> str:
+def why_left_to(context: Context, id: ObjectId, other: SyncId, live: Json | None) -> str:
     """For an object that `handed_over` does not give to this Sync."""
     if is_itself(context, id):
         return f"this Sync is a child of {other}, whose declaration of it counts; drop this one"
@@ -56,17 +59,29 @@ def why_left_to(context: Context, id: ObjectId, other: SyncId, live: Json) -> st
 
 def left_for_sibling(context: Context, it: Dropped) -> Step | None:
     """It is not `held`, because the sibling may depend on this Sync, and the two would then wait for each other."""
-    heir = _heir(context, it)
+    heir = _heir(context, it.id, it.record)
     if heir is None:
         return None
     if heir.is_certain:
-        reason = f"git has moved it to the Sync {heir.sync}, which takes it over in its next pass"
-        return it.step("orphaned", reason, Cause.HAND_OVER)
+        return replace(_moved(context, it.id, it.record, heir), live=it.live)
     reason = (
         f"git dropped it, but may have moved it to the Sync {heir.sync}, whose folder does not render or cannot "
         "be fetched; repair that, or delete it now by `resolve --take git`"
     )
     return it.step("held", reason, Cause.HAND_OVER)
+
+
+def kept_for_sibling(context: Context, id: ObjectId, record: Record) -> Step | None:
+    """Someone has deleted it, and the Sync that it moves to needs the record to give it the values that it had."""
+    is_generated = record.origin in ("template", "chart") and bool(record.frozen or record.secret)
+    heir = _heir(context, id, record) if is_generated and record.base and not record.released else None
+    return _moved(context, id, record, heir) if heir and heir.is_certain else None
+
+
+def _moved(context: Context, id: ObjectId, record: Record, heir: Heir) -> Step:
+    reason = f"git has moved it to the Sync {heir.sync}, which takes it over in its next pass"
+    action: Action = "held" if context.siblings.waits_for_heirs else "orphaned"
+    return Step(Entry(id, action, record.source, reason, cause=Cause.HAND_OVER), record, secret=record.secret_fields())
 
 
 def with_copied_edits(context: Context, it: Dropped) -> Dropped:
@@ -75,15 +90,15 @@ def with_copied_edits(context: Context, it: Dropped) -> Dropped:
     return replace(it, settled=copied_edits(context, it.id, heir.sync) or it.settled) if heir else it
 
 
-def _heir(context: Context, it: Dropped) -> Heir | None:
+def _heir(context: Context, dropped: ObjectId, its: Record) -> Heir | None:
     """All of a moved Chart waits until the heir has its values, since edits to those may decide what it renders."""
-    if it.record.origin in ("chart", "values"):
+    if its.origin in ("chart", "values"):
         for id, record in context.records.items():
-            if record.origin == "values" and record.source == it.record.source and id not in context.targets.by_id:
+            if record.origin == "values" and record.source == its.source and id not in context.targets.by_id:
                 heir = context.siblings.heir(id, record)
                 if heir and copied_edits(context, id, heir.sync) is None:
                     return heir
-    return None if it.record.origin == "values" else context.siblings.heir(it.id, it.record)
+    return None if its.origin == "values" else context.siblings.heir(dropped, its)
 
 
 def left_behind(context: Context, id: ObjectId, what: str) -> str:
@@ -96,13 +111,3 @@ def left_behind(context: Context, id: ObjectId, what: str) -> str:
     )
     more = f" and {len(left) - _MOST_NAMED:,} more" if len(left) > _MOST_NAMED else ""
     return f"{what} stay behind, orphaned: {', '.join(left[:_MOST_NAMED])}{more}" if left else ""
-
-
-def record_of(context: Context, other: SyncId, id: ObjectId, live: Json | None) -> Record:
-    """A tenant can edit its own state, so nothing in it may lead to a write to another object."""
-    record = context.cluster.other_sync(other).records.get(id, NO_RECORD).recovered(live)
-    named = ObjectId.of(loads(record.base)) if record.base else id
-    in_place = not id.namespace or named.namespace in ("", id.namespace)
-    return (
-        replace(record, replacement=b"") if (named.type, named.name) == (id.type, id.name) and in_place else NO_RECORD
-    )

@@ -76,5 +76,5 @@ class InProcess:
             ]
         return report
 
-    def restart(self) -> None:
-        self._session = Session(self._id, self._client, trusted_namespace=self._id.namespace)
+    def restart(self, *, is_lasting: bool = False) -> None:
+        self._session = Session(self._id, self._client, trusted_namespace=self._id.namespace, is_lasting=is_lasting)

@@ -4,59 +4,11 @@ import base64
 
 import pytest
 
-from gitsync.kube.client import Client
 from tests.soak.effects import Password, user_of
-from tests.soak.in_process import InProcess
 from tests.soak.kinds import ConfigMap, Deployment, Secret, envelope
-from tests.soak.proxy import proxy_for, refusal
-from tests.soak.sequence import Sequence
+from tests.soak.proxy import refusal
+from tests.soak.story import immutable
 from tests.soak.tracked import Resolution
-from tests.soak.world import Cluster
-
-
-class Story:
-    def __init__(self, plane, proxy, folder):
-        self.cluster, self._proxy = Cluster(plane), proxy
-        sequence = Sequence(0, self.cluster, folder, objects=1)
-        self.namespace, self.remote = sequence.namespace, sequence.remote
-        proxied, direct = (Client.load(str(plane.kubeconfig_for("gitsync", url=url))) for url in (proxy.url, ""))
-        self._passes = InProcess(sequence, proxied, direct, watched=True)
-
-    def id(self, kind, name):
-        return f"{kind}/{self.namespace}/{name}"
-
-    def commit(self, *objects):
-        self.remote.commit({f"{each['metadata']['name']}.yaml": each for each in objects})
-
-    def sync(self, tamper=lambda call: call.forward(), resolution=None):
-        """Each object's entry by name, and the phase."""
-        self._passes.watch()
-        with self._proxy.serving(tamper):
-            report = self._passes.run(resolution)
-        return {"phase": report["phase"]} | {entry["id"].rpartition("/")[2]: entry for entry in report["objects"]}
-
-    def die_after(self, request):
-        """No later request lands, and the next pass remembers nothing."""
-        dead = []
-
-        def tamper(call):
-            if dead:
-                return refusal(500, "InternalError", "dead")
-            dead.extend([call] * (str(call) == request))
-            return call.forward()
-
-        self.sync(tamper)
-        assert dead
-        self.restart()
-
-    def restart(self):
-        self._passes.restart()
-
-
-@pytest.fixture
-def story(quiet_plane, tmp_path):
-    with proxy_for(Cluster(quiet_plane)) as proxy:
-        yield Story(quiet_plane, proxy, tmp_path)
 
 
 def test_an_edit_that_overtakes_a_write_rolls_its_workload_in_the_same_pass(story):
@@ -99,12 +51,6 @@ def test_edits_outlive_a_kill_between_deleting_and_recreating_whatever_git_says_
             "metadata.annotations.by",
             "metadata.annotations.note",
         ]
-
-
-def immutable(story, name, value, **annotations):
-    body = ConfigMap().body(story.namespace, name, {"a": value}) | {"immutable": True}
-    body["metadata"]["annotations"] = {"gitsync.dev/recreate": "true", **annotations}
-    return body
 
 
 @pytest.mark.parametrize("fate", ["held", "deleted", "succeeded", "refused"])

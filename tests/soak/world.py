@@ -78,7 +78,8 @@ class Cluster:
         return self._deleted.get(namespace, [])
 
     def _request(self, method: str, url: str, body: Json | None = None, tolerated: int = -1) -> Json | None:
-        content_type = "application/strategic-merge-patch+json" if method == "PATCH" else "application/json"
+        patch = "merge" if "gitsync.dev" in url.split("/") else "strategic-merge"
+        content_type = f"application/{patch}-patch+json" if method == "PATCH" else "application/json"
         stale_connections = 20
         while True:
             self.up.wait()

@@ -13,7 +13,7 @@ from tests.soak.replicas.repository import HOME
 from tests.soak.replicas.rig import Replica, Rig, frozen, url_of
 
 _PAST_EXPIRY = 34  # seconds; a Lease lasts 30
-_WRITES_BETWEEN = (40, 400)
+_WRITES_BETWEEN = (30, 200)
 _LONGEST_PAUSE = 30
 
 

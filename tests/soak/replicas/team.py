@@ -151,7 +151,8 @@ class Team:
 
     def _edit(self, thing: Thing) -> bool:
         field, live = self._chance.choice(thing.editable), self._object_of(thing)
-        if live is None or field in thing.hotfixes:
+        # Values are copied once to their Chart's new Sync. A later edit to the old Secret only holds its deletion.
+        if live is None or field in thing.hotfixes or (thing is self._repository.values and self.rearranged):
             return False
         value, roll = f"h{next(self._numbers)}", self._chance.random()
         if roll < 0.15 and thing.may_lack and field in thing.fields(live):
