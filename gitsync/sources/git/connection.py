@@ -50,7 +50,7 @@ class Connection:
                         [*command, "--", location.address, *refs], environment | variables, silence=silence_limit()
                     )
                 except GitsyncError as error:
-                    raise GitsyncError(f"{self.location.address}: {error}", reason=error.reason) from None
+                    raise GitsyncError(f"cannot reach {self.location.address}: {error}", reason=error.reason) from None
             return result if login is auth else result._replace(stderr=login.scrubbed(result.stderr))
 
         result = attempt(login := auth.with_app_token(self.location))
