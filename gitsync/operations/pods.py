@@ -9,7 +9,17 @@ from gitsync.masking.kubelet import harmless_part
 from gitsync.model.ids import JOB, ObjectId
 from gitsync.model.jsondata import Json, dig
 from gitsync.model.pods import Pod, Pods, WarningEvent
-from gitsync.report.own_pods import CRON_JOB, POD, WITH_PODS, OwnPod, is_controlled_by, own_pods, selector_of
+from gitsync.report.own_pods import (
+    CRON_JOB,
+    DEPLOYMENT,
+    POD,
+    REPLICA_SET,
+    WITH_PODS,
+    OwnPod,
+    is_controlled_by,
+    own_pods,
+    selector_of,
+)
 from gitsync.report.pods import described
 
 _MOST_PODS = 30
@@ -55,10 +65,11 @@ class _Reading:
             jobs = self._read_between(workload, JOB, "", "its pods are told by their names alone")
             if jobs == []:
                 return []
-            names = sorted(each["metadata"]["name"] for each in jobs or ())[-_MOST_JOBS:]
+            by_age = sorted((each["metadata"] for each in jobs or ()), key=lambda each: each["creationTimestamp"])
+            names = [each["name"] for each in by_age[-_MOST_JOBS:]]
             selector = f"job-name in ({','.join(names)})" if names else "job-name"
-        elif self._id.kind == "Deployment":  # even with no pod, since it is a ReplicaSet that is refused one
-            self._read_between(workload, ("apps", "ReplicaSet"), selector, "old pods are not told from new ones")
+        elif self._id.type == DEPLOYMENT:  # even with no pod, since it is the ReplicaSet that is refused one
+            self._read_between(workload, REPLICA_SET, selector, "old pods are not told from new ones")
         pods = self._list(POD, "its pods are not shown", labels=selector)
         return own_pods(workload, pods or (), lambda _: self._between)
 

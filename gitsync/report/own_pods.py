@@ -38,7 +38,7 @@ def selector_of(workload: Json) -> str:
 
 def workload_named_by(pod: Json) -> ObjectId | None:
     """The one that it probably belongs to. `own_pods` is sure."""
-    if not (owner := controller_of(pod)):
+    if not (owner := _controller_of(pod)):
         return None
     id = ObjectId(group_of(owner["apiVersion"]), owner["kind"], pod["metadata"]["namespace"], owner["name"])
     suffix = f"-{marks.label(pod, 'pod-template-hash')}"
@@ -46,30 +46,21 @@ def workload_named_by(pod: Json) -> ObjectId | None:
     return ObjectId(*DEPLOYMENT, id.namespace, id.name.removesuffix(suffix)) if is_a_deployments else id
 
 
-def _may_own(workload: Json, pod: Json) -> bool:
-    """As far as the pod alone tells. Two workloads can have the same selector, so that is not enough."""
-    id, owner = ObjectId.of(workload), controller_of(pod)
-    if id.type not in _BETWEEN:
-        return bool(owner.get("uid") == workload["metadata"]["uid"])
-    is_named_after = owner.get("name", "").rpartition("-")[0] == id.name
-    return owner.get("kind") == _BETWEEN[id.type][1] and is_named_after
-
-
 def own_pods(workload: Json, pods: Iterable[Json], owners: Owners) -> list[OwnPod]:
-    """`owners` is asked only if there is a pod to ask about."""
-    type = ObjectId.of(workload).type
-    candidates = [pod for pod in pods if _may_own(workload, pod)]
-    if type not in _BETWEEN:
-        return [OwnPod(pod, _is_current(workload, pod)) for pod in candidates]
-    between = owners(_BETWEEN[type]) if candidates else None
+    """Two workloads can have the same selector, so that is not enough. `owners` is asked only if there is a pod."""
+    id, pods = ObjectId.of(workload), list(pods)
+    if id.type not in _BETWEEN:
+        return [OwnPod(pod, _is_current(workload, pod)) for pod in pods if is_controlled_by(pod, workload)]
+    between = owners(_BETWEEN[id.type]) if pods else None
     if between is None:
-        is_settled = type == DEPLOYMENT and _has_only_new_pods(workload, "replicas", "updatedReplicas")
-        return [OwnPod(pod, True if is_settled else None) for pod in candidates]
+        is_settled = id.type == DEPLOYMENT and _has_only_new_pods(workload, "replicas", "updatedReplicas")
+        named = (pod for pod in pods if _controller_of(pod).get("name", "").rpartition("-")[0] == id.name)
+        return [OwnPod(pod, True if is_settled else None) for pod in named]
     own = {each["metadata"]["uid"]: each for each in between if is_controlled_by(each, workload)}
-    return [OwnPod(pod, _is_current(workload, owner)) for pod in candidates if (owner := own.get(_owner_uid(pod)))]
+    return [OwnPod(pod, _is_current(workload, owner)) for pod in pods if (owner := own.get(_owner_uid(pod)))]
 
 
-def controller_of(body: Json) -> Json:
+def _controller_of(body: Json) -> Json:
     return next((each for each in body["metadata"].get("ownerReferences") or () if each.get("controller")), {})
 
 
@@ -78,7 +69,7 @@ def is_controlled_by(body: Json, owner: Json) -> bool:
 
 
 def _owner_uid(body: Json) -> str:
-    return str(controller_of(body).get("uid", ""))
+    return str(_controller_of(body).get("uid", ""))
 
 
 def _is_current(workload: Json, owned: Json) -> bool | None:

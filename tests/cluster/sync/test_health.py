@@ -175,6 +175,14 @@ def test_wait_sees_a_release_through_a_failed_pull_and_a_hook_that_retries(gitsy
     assert kube.get(name_of(later)) and kube.get(f"Pod/{ns}/alarm") is None
 
 
+def test_a_cron_job_shows_the_pods_of_its_jobs(plane, kube, ns):
+    kube.namespace(ns)
+    plane.kubectl("-n", ns, "create", "cronjob", "report", "--image=app:fail", "--schedule=0 0 30 2 *")
+    plane.kubectl("-n", ns, "create", "job", "by-hand", "--from=cronjob/report")
+    client, id = Client.load(str(plane.kubeconfig), None), ObjectId("batch", "CronJob", ns, "report")
+    eventually(lambda: pods_of(client, id).pods[0].cause == "container report has failed (Error, exit 1)")
+
+
 def test_what_keeps_gits_template_from_the_pods_is_said(shop, kube, ns, status):
     def release(image):
         return [
