@@ -18,7 +18,7 @@ from tests.support.control_plane import ControlPlane
 @click.option(
     "--seed", type=click.IntRange(0), default=0, show_default=True, help="Of the first sequence; the rest count up."
 )
-@click.option("--workers", type=click.IntRange(1, 64), help="Sequences at a time. Default: 4, or 16 of `replicas`.")
+@click.option("--workers", type=click.IntRange(1, 64), help="Sequences at a time. Default: 4, or 32 of `replicas`.")
 @click.option(
     "--kind",
     type=click.Choice(["fields", "moves", "both", "replicas"]),
@@ -34,7 +34,7 @@ def main(sequences: int, seed: int, workers: int | None, kind: str, calm: bool) 
     if kind == "replicas" and calm:
         raise click.UsageError("--calm runs sequences of the kind `fields`, so leave out --kind")
     if kind == "replicas":
-        summary = soak_replicas(seeds, workers or 16, say)
+        summary = soak_replicas(seeds, workers or 32, say)
     else:
         with ControlPlane(controllers=False, pods=False) as plane:
             os.environ["XDG_CACHE_HOME"] = str(private_cache(plane.folder / "cache"))

@@ -13,8 +13,7 @@ from tests.soak.replicas.repository import HOME
 from tests.soak.replicas.rig import Replica, Rig, frozen, url_of
 
 _PAST_EXPIRY = 34  # seconds; a Lease lasts 30
-_WRITES_BETWEEN = (30, 200)
-_LONGEST_PAUSE = 30
+_WRITES_BETWEEN = (3, 25)  # for each sequence that is under way, of the fifty or so that it makes
 
 
 class Outages:
@@ -59,8 +58,8 @@ class Outages:
         observer = self._observer
         while not self.stopped.is_set():
             with observer.changed:
-                due = observer.writes + self._chance.randint(*_WRITES_BETWEEN)
-                observer.changed.wait_for(lambda at=due: observer.writes >= at or self.stopped.is_set(), _LONGEST_PAUSE)
+                due = observer.writes + self._chance.randint(*_WRITES_BETWEEN) * max(len(observer.feeds), 1)
+                observer.changed.wait_for(lambda at=due: observer.writes >= at or self.stopped.is_set())
             if not self.wants_calm:
                 return
 

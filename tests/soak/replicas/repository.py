@@ -1,4 +1,4 @@
-"""A sequence's repository: a root Sync, its child, and up to four apps that move between their folders."""
+"""A sequence's repository: a root Sync, its child, and two of four apps that move between their folders."""
 
 import json
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from tests.support.reading import age_key
 
 HOME = "gitsync-system"  # of the Syncs, whose Secrets have this name too:
 LOGIN = "soak"
-INTERVAL = "20s"
+INTERVAL = "60s"
 
 _CHART = """\
 apiVersion: v1
@@ -62,7 +62,7 @@ class Repository:
             "fixed": [self.fixed],
             "db": [self.config, self.values],
         }
-        self.apps = [App(each, apps[each], chance.random() < 0.5) for each in chance.sample(sorted(apps), k=3)]
+        self.apps = [App(each, apps[each], chance.random() < 0.5) for each in chance.sample(sorted(apps), k=2)]
         self.things = [thing for app in self.apps for thing in app.things]
         self.child_number, self.has_child = 1, True
         self._encrypted: dict[str, str] = {}

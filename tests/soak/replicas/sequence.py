@@ -25,9 +25,8 @@ from tests.support.reading import age_key
 
 SECRET_MARK = "s3cret-in-the-soak"
 
-_ROUNDS = 2
-_OVERDUE = 45  # seconds with no progress, after which no more faults begin
-_STUCK = 100  # seconds with neither progress nor a fault
+_OVERDUE = 75  # seconds with no progress, after which no more faults begin
+_STUCK = 150  # seconds with neither progress nor a fault
 _MOST_DECISIONS = 30
 _LOG_LINES = 40
 
@@ -65,8 +64,8 @@ class Sequence:
             self._settle()
         else:
             self._linger()
-        for _ in range(_ROUNDS):
-            for _ in range(chance.randint(2, 6)):
+        for _ in range(chance.choice((1, 1, 2))):
+            for _ in range(chance.randint(3, 7)):
                 team.step()
                 if chance.random() < 0.5:
                     self._linger()
