@@ -117,9 +117,10 @@ class RepositorySiblings:
             while pending and (revision := self.revision or self._head):
                 sync = pending.pop()
                 is_done = not is_values and _has_finished_with(sync, revision) and not self._goes_back_to(revision)
-                if is_done or _key(sync) in seen:
-                    continue
+                is_seen = _key(sync) in seen  # its parent's manifest of it comes later, and has no status
                 seen.add(_key(sync))
+                if is_done or is_seen:
+                    continue
                 declared = self._declared(sync, revision)
                 theirs = namesake(id, self._access.sync.id, sync.id) if is_values else id
                 if declared and declared.has(theirs, record):

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from gitsync.model import marks
 from gitsync.model.errors import GitsyncError
+from gitsync.model.hooks import hook_of
 from gitsync.model.ids import ObjectId, SyncId
 from gitsync.model.jsondata import Json, loads
 from gitsync.model.report import Action, Cause, Entry
@@ -80,7 +81,9 @@ def kept_for_sibling(context: Context, id: ObjectId, record: Record) -> Step | N
 
 def _moved(context: Context, id: ObjectId, record: Record, heir: Heir) -> Step:
     reason = f"git has moved it to the Sync {heir.sync}, which takes it over in its next pass"
-    action: Action = "held" if context.siblings.waits_for_heirs else "orphaned"
+    # A hook passes over only at its next run, which may never come.
+    waits = context.siblings.waits_for_heirs and not hook_of(loads(record.base), in_chart=record.origin == "chart")
+    action: Action = "held" if waits else "orphaned"
     return Step(Entry(id, action, record.source, reason, cause=Cause.HAND_OVER), record, secret=record.secret_fields())
 
 

@@ -97,14 +97,17 @@ def test_under_a_controller_a_dropped_child_stays_until_its_objects_are_taken_ov
     app = ConfigMap().body(move.namespace, "app", {"a": "git"})
     hook = ConfigMap().body(move.namespace, "farewell", {})
     hook["metadata"]["annotations"] = {"argocd.argoproj.io/hook": "PreDelete"}
-    move.commit("left", app, hook)
+    migrate = ConfigMap().body(move.namespace, "migrate", {})
+    migrate["metadata"]["annotations"] = {"argocd.argoproj.io/hook": "PreSync"}
+    move.commit("left", app, hook, migrate)
     move.left.sync()
     move.cluster.patch(own := move.id("ConfigMap", "left"), {"data": {"a": "hotfix"}})
-    move.commit("right", app, more={"left/hook.yaml": hook})
+    move.commit("right", app, migrate, more={"left/hook.yaml": hook})
     mark = {"gitsync.dev/dropped": move.cluster.get(move.left_sync)["metadata"]["uid"]}
     move.cluster.patch(move.left_sync, {"metadata": {"annotations": mark}, "spec": {"onDelete": "prune"}})
     move.left.restart(is_lasting=True)
-    assert move.left.sync()["app"]["action"] == "held"
+    report = move.left.sync()
+    assert (report["app"]["action"], report["migrate"]["action"]) == ("held", "orphaned")
     move.right.sync()
     assert "app" not in move.left.sync()
     # No delete hook runs, although nothing is left to hand over by the time that the rest may go.

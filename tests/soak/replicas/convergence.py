@@ -4,15 +4,19 @@ import base64
 from collections.abc import Iterator
 
 from tests.soak.kinds import Json
-from tests.soak.replicas.oracle import PASSWORDS
+from tests.soak.replicas.oracle import PASSWORDS, sync_of
 from tests.soak.replicas.repository import Repository
 from tests.soak.replicas.things import Thing
 
 
-def shortfalls(repository: Repository, head: str, live: dict[str, Json]) -> Iterator[str]:
+def shortfalls(repository: Repository, head: str, live: dict[str, Json], commanded: set[str]) -> Iterator[str]:
+    """A command that finds no controller ends a dropped child at once. So the `commanded` may leave objects behind."""
     wanted = repository.wanted()
     yield from (f"{id} is missing" for id in wanted if id not in live)
-    yield from (f"{id} is left over" for id in live if id not in wanted and not id.startswith("Job/"))
+    for id, body in live.items():
+        is_left_behind = sync_of(body) in commanded and f"Sync/{sync_of(body)}" not in live
+        if id not in wanted and body["kind"] != "Job" and not is_left_behind:
+            yield f"{id} is left over"
     syncs = [live[id] for name in repository.syncs if (id := f"Sync/{name}") in live]
     for sync in syncs:
         status = sync.get("status", {})
@@ -44,5 +48,5 @@ def _of_thing(thing: Thing, body: Json, *, is_listed: bool) -> Iterator[str]:
             yield f"{name}.{field} is {fields.get(field)}, and none of {allowed}"
     if is_listed != (fields != thing.git):
         yield f"{name} is {'' if is_listed else 'not '}listed as edited"
-    if "gitsync.dev/sync-name" not in body["metadata"].get("labels", {}):
+    if not sync_of(body):
         yield f"{name} lacks gitsync's labels"

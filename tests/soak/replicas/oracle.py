@@ -17,6 +17,10 @@ def passwords_in(body: Json) -> Fields:
     return {key: base64.b64decode(body["data"][key]).decode() for key in ("password", "token")}
 
 
+def sync_of(body: Json) -> str:
+    return body["metadata"].get("labels", {}).get("gitsync.dev/sync-name", "")
+
+
 def judge(facts: Iterable[Fact], read: Read, *, is_whole: bool) -> None:
     """Raises Violation. Unless the history `is_whole`, one kind's latest versions may be missing from it."""
     oracle = _Oracle(read, is_whole)
@@ -86,7 +90,7 @@ class _Oracle:
                 raise Violation(f"wrong deletion: {id} went at version {seen.version}, while {user} used it")
 
     def _check_passwords(self, seen: Seen) -> None:
-        now, sync = passwords_in(seen.body), seen.body["metadata"]["labels"]["gitsync.dev/sync-name"]
+        now, sync = passwords_in(seen.body), sync_of(seen.body)
         before = self._passwords or {"password": self._password_of.get(sync, now["password"])}
         if changed := [key for key in before if before[key] != now[key]]:
             raise Violation(f"repeated password: the {changed[0]} in {seen.id} is a new one at version {seen.version}")

@@ -40,6 +40,7 @@ class Sequence:
         self._name, self._mark = self._feed.name, secrets.token_hex(8) + SECRET_MARK
         self._repository = Repository(self._name, f"{rig.git_url}/{self._name}", self._mark, self._chance)
         self._team = Team(rig, self._feed, self._repository, self._chance)
+        self._commanded: set[str] = set()  # the Syncs that `resolve` has named
 
     def play(self) -> None:
         """Raises Violation, with the seed and every step."""
@@ -91,7 +92,7 @@ class Sequence:
             if looked_at != (looked_at := len(feed.history)) or not lacking:
                 live = feed.live
                 self._judge(is_whole=False)
-                if lacking != (lacking := list(shortfalls(repository, self._team.head, live))):
+                if lacking != (lacking := list(shortfalls(repository, self._team.head, live, self._commanded))):
                     progress = time.monotonic()
                 if not lacking:
                     break
@@ -150,6 +151,7 @@ class Sequence:
         self._feed.add(f"resolve {sync} {entry['id']} {' '.join(options)}, since: {entry['reason']}")
         if fields is not None:
             self._team.give_up(thing, *fields)
+        self._commanded.add(sync)
         self._command("resolve", sync, entry["id"], *options)
         self.counts["resolves"] += 1
         if self.counts["resolves"] > _MOST_DECISIONS:
@@ -190,7 +192,7 @@ class Sequence:
                 return f"    {fact.id}: {status.get('phase')} at {status.get('applied', {}).get('commit', '')[:7]}"
             case Seen(body):
                 labels = body["metadata"].get("labels", {})
-                by = f"{labels.get('gitsync.dev/sync-name')} {labels.get('gitsync.dev/write')}"
+                by = f"{oracle.sync_of(body)} {labels.get('gitsync.dev/write')}"
                 what = "is deleted" if fact.is_deletion else f"{self._repository.read(body)[1] or ''} [{by}]"
                 return f"    {fact.version} {fact.id} {what}"
             case Hotfix():

@@ -7,7 +7,7 @@ from random import Random
 from tests.soak.kinds import Json, envelope
 from tests.soak.replicas.history import Committed, GivenUp, Hotfix, Removed
 from tests.soak.replicas.observer import Feed
-from tests.soak.replicas.oracle import PASSWORDS, passwords_in
+from tests.soak.replicas.oracle import PASSWORDS, passwords_in, sync_of
 from tests.soak.replicas.repository import HOME, Repository
 from tests.soak.replicas.rig import WEBHOOK_KEY, Rig, url_of
 from tests.soak.replicas.things import Thing
@@ -129,7 +129,8 @@ class Team:
     def _object_of(self, thing: Thing) -> Json | None:
         """The one that a person would take, read afresh: the one that git names, or else the newest."""
         live = self._feed.live
-        found = [body for body in live.values() if self._repository.read(body)[0] == thing.stem]
+        managed = (body for body in live.values() if not sync_of(body) or f"Sync/{sync_of(body)}" in live)
+        found = [body for body in managed if self._repository.read(body)[0] == thing.stem]
         body = live.get(self._repository.id_of(thing)) or (found[-1] if found else None)
         return body and self._rig.attempt("GET", self._url(body))
 
