@@ -37,7 +37,10 @@ def explained(step: Step, context: Context, merger: Merger, target: Target) -> S
     reason = step.entry.reason + (", which a Policy's skipLabels names" if is_by_policy else "")
     entry = replace(step.entry, reason=reason, skipped_by=found)
     entry = replace(entry, health="unknown") if target.id.type in WORKLOADS else entry  # nothing judges its pods
-    return replace(step, entry=entry, waiting=waiting)
+    is_ours = marks.manager_of(live) == context.sync and context.record(target.id).base
+    # Nothing tells which fields are secret in an object that another Sync, or nobody, has written.
+    secret = step.secret if is_ours else step.secret._replace(paths=((),))
+    return replace(step, entry=entry, waiting=waiting, secret=secret)
 
 
 def withheld(merged: Merged) -> tuple[Finding, ...]:

@@ -21,7 +21,9 @@ def test_a_skipped_object_shows_how_it_differs_and_how_to_end_the_skip(shop, pla
         kube.label(name, SKIP, "true")
     kube.annotate(gone, SKIP, "true")
     kube.set_data(web, {"b": "first-password", "added": "by hand"})
+    kube.apply(config_map(ns, "foreign", a="typed-password"))
     shop.push(
+        annotated(config_map(ns, "foreign", a="placeholder"), SKIP, "true"),
         config_map(ns, "web", a="2", b="1"),
         config_map(ns, "same", a="1", b="1"),
         annotated(config_map(ns, "in-git", a="2", b="1"), SKIP, "true"),
@@ -30,9 +32,9 @@ def test_a_skipped_object_shows_how_it_differs_and_how_to_end_the_skip(shop, pla
     stored = shop("status")
     assert waiting(stored.objects[web]) == {"data.a": ("1", "2"), "data.b": ("***", "1")}
     assert waiting(stored.objects[in_git]) == {"data.a": ("1", "2")} and waiting(stored.objects[same]) == {}
-    assert stored.objects[login]["waiting"][0]["redacted"]
+    assert all(stored.objects[name]["waiting"][0]["redacted"] for name in (login, f"ConfigMap/{ns}/foreign"))
     counts = Syncs(kube).status(ns)["counts"]
-    assert (counts["skipped"], counts["withheld"]) == (5, 4)
+    assert (counts["skipped"], counts["withheld"]) == (6, 5)
 
     text = shop("status", output="text").stdout
     assert "data.a: 1 -> 2" in text.replace('"', "") and f"Remove the annotation {SKIP} in git" in text
@@ -44,7 +46,7 @@ def test_a_skipped_object_shows_how_it_differs_and_how_to_end_the_skip(shop, pla
     shop.sync()
     assert kube.data(web)["a"] == "2" and kube.data(login) == {"password": "second-password"} and not kube.get(gone)
     assert "first-password" not in shop("status").stdout
-    assert Syncs(kube).status(ns)["counts"]["withheld"] == 1
+    assert Syncs(kube).status(ns)["counts"]["withheld"] == 2
 
 
 def test_each_object_names_the_commit_that_last_changed_it(shop, kube, ns):
