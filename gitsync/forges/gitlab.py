@@ -74,9 +74,19 @@ class GitLab(Forge):
         """Or that commit's pipeline would run for ever."""
         self._post_status(commit, {"state": "canceled", "name": context, "description": "Replaced by another commit"})
 
+    def _place_of_running(self, commit: str, context: str) -> Json:
+        """GitLab puts a status into the commit's newest pipeline, and would leave one in an older pipeline running."""
+        query = {"name": context, "per_page": 100}
+        with self._reading_answers():
+            for each in self._api.pages(f"{self._repo}/repository/commits/{commit}/statuses", query):
+                if (each["name"], each["status"]) == (context, "running"):
+                    return {key: each[key] for key in ("ref", "pipeline_id") if each.get(key)}
+        return {}
+
     def _post_status(self, commit: str, status: dict[str, str]) -> None:
+        place = self._place_of_running(commit, status["name"])
         try:
-            self._api.call("POST", f"{self._repo}/statuses/{commit}", status)
+            self._api.call("POST", f"{self._repo}/statuses/{commit}", status | place)
         except ForgeError as error:
             has_that_state = error.status == 400 and "Cannot transition status" in str(error)
             # A status needs a branch or a pipeline in this project, which a fork's commit may lack.

@@ -72,10 +72,10 @@ def _docker_config(data: bytes) -> Iterator[tuple[str, str]]:
     if not isinstance(auths, dict):
         raise ValueError
     for server, entry in auths.items():
-        if dig(entry, "username"):
+        if dig(entry, "auth"):  # it goes first for Docker and the kubelet too
+            header = _basic(*base64.b64decode(f"{entry['auth']}==").decode().partition(":")[::2])
+        elif dig(entry, "username"):
             header = _basic(entry["username"], entry.get("password", ""))
-        elif dig(entry, "auth"):
-            header = _basic(*base64.b64decode(str(entry["auth"])).decode().partition(":")[::2])
         else:
             continue
         yield from _filed(server, header)

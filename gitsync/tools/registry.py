@@ -102,16 +102,28 @@ class Registry:
         scheme, _, challenge = reply.headers.get("www-authenticate", "").partition(" ")
         if reply.status == 401 and host_of(reply.url) == self.host:
             if scheme.lower() == "bearer":
-                self._token = self._new_token(transport, dict(re.findall(r'(\w+)="([^"]*)"', challenge)))
+                self._token = self._new_token(transport, _parameters(challenge))
                 return ask(base)
             self._token = ""
         return reply
 
     def _new_token(self, transport: Transport, challenge: dict[str, str]) -> str:
         realm = challenge.get("realm", "")
-        query = urlencode({"service": challenge.get("service", ""), "scope": f"repository:{self._path}:pull"})
+        service = {"service": challenge["service"]} if challenge.get("service") else {}
+        query = urlencode({**service, "scope": self._scopes(challenge.get("scope", ""))}, doseq=True)
         answer = loads_map(transport.token(f"{realm}{'&' if '?' in realm else '?'}{query}", self._base))
         token = dig(answer, "token") or dig(answer, "access_token")
         if not (isinstance(token, str) and token.isascii() and token.isprintable()):
             raise GitsyncError(f"{shown(realm)} gave no token for {self.reference}", reason=transport.words.denied)
         return token
+
+    def _scopes(self, named: str) -> list[str]:
+        """A registry may know the repository by another name than its path. Its token is only ever for pulls."""
+        scopes = (re.sub(r":[^:]*$", ":pull", scope) for scope in named.split())
+        return list(dict.fromkeys(scopes)) or [f"repository:{self._path}:pull"]
+
+
+def _parameters(challenge: str) -> dict[str, str]:
+    """Their names may be in any case, and their values need no quotes."""
+    found = re.findall(r'(\w+)\s*=\s*(?:"([^"]*)"|([^\s,]*))', challenge)
+    return {name.lower(): quoted or bare for name, quoted, bare in reversed(found)}

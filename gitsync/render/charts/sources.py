@@ -117,9 +117,11 @@ def _from_registry(transport: Transport, reference: str, version: str) -> Downlo
     elif parse_version(version) or re.fullmatch(r"tag:\w[\w.+-]*", version):
         wanted = version.removeprefix("tag:")
     else:
-        tags = (tag.replace("_", "+") for tag in registry.tags(transport))
-        # A floating tag like 1.2 is no release.
-        wanted = _choose({tag: parse_version(tag) for tag in tags}, version, reference)
+        tags = [tag.replace("_", "+") for tag in registry.tags(transport)]
+        # A floating tag like 1.2 is no release. To helm, v1.2.3 is none either, so those count only if they are all.
+        releases = {tag: release for tag in tags if (release := parse_version(tag))}
+        as_for_helm = {tag: release for tag, release in releases.items() if not tag.startswith("v")}
+        wanted = version if version in tags else _choose(as_for_helm or releases, version, reference)
     manifest = registry.manifest(transport, wanted.replace("+", "_"))
     layers = dig(loads_map(manifest), "layers")
     for layer in layers if isinstance(layers, list) else ():

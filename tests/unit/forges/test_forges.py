@@ -94,6 +94,14 @@ def test_a_status_fits_the_forge_and_may_be_repeated(server, forge, waits):
     assert [status["state"][:4] for status in server.statuses[-2:]] == ["fail", "succ"]
 
 
+@pytest.mark.parametrize("server", [GitLabStandIn], indirect=True)
+def test_a_running_status_on_gitlab_is_ended_in_the_pipeline_that_has_it(server, forge):
+    running = {"commit": "d" * 40, "context": "gitsync/shop", "state": "running", "ref": "main", "pipeline_id": 7}
+    server.statuses += [running, running | {"context": "ci", "ref": "topic", "pipeline_id": 8}]
+    forge.set_status("d" * 40, "gitsync/shop", "success", "Live")
+    assert [server.statuses[-1][key] for key in ("state", "ref", "pipeline_id")] == ["success", "main", 7]
+
+
 def test_a_lost_reply_makes_no_second_comment(server, forge, waits):
     server.faults.append(Fault("POST", (502, {}, b"<html>"), after_acting=True))
     forge.keep_comment(forge.pull_request(1), MARKER, "text")

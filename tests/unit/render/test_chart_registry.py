@@ -1,13 +1,21 @@
 """Charts from a real OCI registry."""
 
+import json
+from contextlib import closing
+from urllib.parse import unquote
+
 import pytest
 
 from gitsync.model.allowed_hosts import AllowedHosts
 from gitsync.model.errors import GitsyncError
 from gitsync.render.charts import store
 from gitsync.render.repository import RenderOptions
+from gitsync.tools.hosts import logins_in
+from gitsync.tools.registry import Registry
+from gitsync.tools.transport import Reach, Transport, Words
 from tests.support.chart_servers import ChartServer, archive, chart_files
 from tests.support.expanding import Expanding, chart
+from tests.support.git_servers import GitHttp, self_signed
 from tests.support.registry import LOGIN, docker_config
 
 CONFIG = "{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ .Chart.Name }} }, data: {v: '{{ .Chart.Version }}'}}"
@@ -66,3 +74,42 @@ def test_an_index_or_a_dependency_may_point_into_a_registry(fetch, registry):
     expand = Expanding(chart_logins=registry.docker_config)
     expand(chart_files("top", {}, dependencies=[dependency]) | {"top.yaml": chart("top", "top")})
     assert expand.data("ConfigMap/web") == {"v": "2.0.0-rc.1"}
+
+
+def test_a_range_passes_over_tags_with_a_v_as_helm_does_unless_there_are_no_others(fetch, registry, ns):
+    charts = {v: archive(chart_files("web", {"a.yaml": CONFIG}, version=v)) for v in ("v1.5.0", "1.0.0")}
+    registry.publish(ns, charts["v1.5.0"])
+    assert fetch("1.x", registry.url(ns)) == charts["v1.5.0"]
+    registry.publish(ns, charts["1.0.0"])
+    assert fetch("^1", registry.url(ns)) == charts["1.0.0"]
+
+
+@pytest.mark.parametrize(
+    ("challenge", "query"),
+    [
+        ('Bearer realm="REALM",service="public",scope="aws"', "service=public&scope=aws"),
+        ('bearer Realm="REALM", scope="repository:a/b:pull,push"', "scope=repository:a/b:pull"),
+        ("Bearer realm=REALM, service=s", "service=s&scope=repository:stable/web:pull"),
+    ],
+)
+def test_a_token_is_asked_for_as_the_challenge_says_but_only_to_pull(tmp_path, challenge, query):
+    def answer(asked):
+        if asked.path == "/token":
+            return 200, {}, b'{"token": "granted"}'
+        if asked.headers["Authorization"] == "Bearer granted":
+            return 404, {}, b"{}"
+        return 401, {"WWW-Authenticate": challenge.replace("REALM", f"{server.url}/token")}, b"{}"
+
+    with GitHttp(tmp_path, self_signed(tmp_path)) as server:
+        server.answer = answer
+        transport = Transport(server.url, {}, Reach(True, ca=server.ca), Words("", "", "Missing", "", ""))
+        with closing(transport), pytest.raises(GitsyncError, match="does not exist"):
+            Registry(server.url.replace("https", "oci") + "/stable/web").manifest(transport, "1.0.0")
+    assert [unquote(asked.query) for asked in server.requests if asked.path == "/token"] == [query]
+
+
+def test_auth_goes_before_username_and_password_as_it_does_for_the_kubelet():
+    entry = {"auth": LOGIN.removeprefix("Basic ").rstrip("="), "username": "earlier", "password": "outdated"}
+    assert logins_in(json.dumps({"auths": {"registry.example.com": entry}}).encode(), "") == {
+        "registry.example.com": LOGIN
+    }
