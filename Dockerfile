@@ -14,6 +14,7 @@ FROM $BASE
 # ssh refuses to run for a user id that has no name, and tini reaps what git and gpg leave behind.
 RUN apt-get update \
  && apt-get install --yes --no-install-recommends ca-certificates git gnupg openssh-client tini \
+ && apt-get clean \
  && rm -rf /var/lib/apt/lists/* \
  && useradd --uid 65532 --user-group --no-create-home --home-dir /tmp gitsync \
  && install -d -o 65532 -g 65532 /var/cache/gitsync
@@ -21,5 +22,5 @@ COPY --from=build /opt/gitsync /opt/gitsync
 ENV PATH=/opt/gitsync/bin:$PATH XDG_CACHE_HOME=/var/cache/gitsync
 USER 65532:65532
 EXPOSE 8080
-ENTRYPOINT ["tini", "--", "gitsync"]
+ENTRYPOINT ["tini", "-s", "--", "gitsync"]
 CMD ["run", "--listen=:8080"]

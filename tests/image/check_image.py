@@ -19,7 +19,7 @@ from tests.support.kube_objects import config_map, deployment, secret
 from tests.support.waiting import eventually
 
 SYSTEM = "gitsync-system"
-TOKEN, AGE_VALUE, PGP_VALUE = "Marker-git-token", "Marker-by-age", "Marker-by-pgp"
+PASSWORD, AGE_VALUE, PGP_VALUE = "Marker-for-git", "Marker-by-age", "Marker-by-pgp"
 USER = 65532
 
 pytestmark = pytest.mark.timeout(1800)
@@ -46,8 +46,9 @@ def installed(container, plane):
 def pod(container, installed, plane, tmp_path):
     with container.as_pod(installed, plane, tmp_path / "pod") as running:
         [spec] = installed["spec"]["template"]["spec"]["containers"]
-        for probe in ("livenessProbe", "readinessProbe"):
-            eventually(lambda probe=probe: status_of(8080, spec[probe]["httpGet"]["path"]) == 200, 300)
+        for path in (spec[probe]["httpGet"]["path"] for probe in ("livenessProbe", "readinessProbe")):
+            eventually(lambda path=path: running.has_ended or status_of(8080, path) == 200, 300)
+        assert not running.has_ended
         yield running
         assert f"Uid:\t{USER}\t{USER}" in Path(f"/proc/{running.first_process}/status").read_text()
         assert running.terminate() == 0
@@ -118,8 +119,8 @@ def test_it_syncs_charts_kustomize_and_a_sops_secret_over_https_and_keeps_a_hotf
         }
     )
     with GitHttp(repo.path.parent, self_signed(tmp_path)) as server:
-        server.accepted = {basic("x-access-token", TOKEN)}
-        kube.apply(secret(SYSTEM, "git", token=TOKEN, **{"ca.crt": server.ca.decode()}))
+        server.accepted = {basic("bot", PASSWORD)}
+        kube.apply(secret(SYSTEM, "git", username="bot", password=PASSWORD, **{"ca.crt": server.ca.decode()}))
         kube.apply(secret(SYSTEM, "sops", **{"keys.txt": key}))
         kube.apply(secret(SYSTEM, "charts", **{".dockerconfigjson": registry.docker_config.decode()}))
         logins = {"gitSecret": "git", "decryptionSecret": "sops", "chartSecret": "charts"}
@@ -165,7 +166,7 @@ def test_it_fetches_over_ssh_checks_both_kinds_of_signature_and_decrypts_with_pg
             encrypt(repo, "payments.yaml", secret(ns, "payments", token=PGP_VALUE), f"--pgp={fingerprint}", env=gnupg)
             repo.commit()
             git = ["git", "-c", "user.name=Ada", "-c", "user.email=ada@example.com"]
-            succeed(*git, "commit", "--amend", "--no-edit", "--gpg-sign", env=gnupg, cwd=repo.path)
+            succeed(*git, "commit", "--amend", "--no-edit", f"--gpg-sign={fingerprint}", env=gnupg, cwd=repo.path)
             private, signers = (
                 succeed("gpg", "--armor", what, env=gnupg).decode() for what in ("--export-secret-keys", "--export")
             )

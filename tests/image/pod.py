@@ -15,16 +15,13 @@ from tests.support.control_plane import ControlPlane
 from tests.support.git_servers import succeed
 from tests.support.processes import descendants
 
-_SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
-_BUILDAH = {"BUILDAH_ISOLATION": "chroot", "STORAGE_DRIVER": "vfs"}  # as in .ci/build-image
-
-
-def _buildah_environment() -> dict[str, str]:
-    return {name: os.environ.get(name, value) for name, value in _BUILDAH.items()}
+# In the image, /var/run is a link to /run, which buildah would follow outside the container.
+_SERVICE_ACCOUNT = "/run/secrets/kubernetes.io/serviceaccount"
+_BUILDAH = ("buildah", "--storage-driver=vfs")  # as in .ci/build-image
 
 
 def _buildah(*arguments: str) -> str:
-    done = process.run(["buildah", *arguments], timeout=900, env=_buildah_environment())
+    done = process.run([*_BUILDAH, *arguments], timeout=900)
     assert done.returncode == 0, done.stderr.decode()
     return done.stdout.decode().strip()
 
@@ -37,7 +34,7 @@ class Container:
 
     def output(self, *arguments: str) -> str:
         """Of the entry point with these arguments, as from `docker run`."""
-        return succeed(*self._argv([], arguments), env=_buildah_environment()).decode()
+        return succeed(*self._argv([], arguments)).decode()
 
     @contextmanager
     def as_pod(self, deployment: Json, plane: ControlPlane, folder: Path) -> Iterator["Pod"]:
@@ -61,7 +58,7 @@ class Container:
         options += [f"--env={name}={value}" for name, value in variables.items()]
 
         argv, log = self._argv(options, container["args"]), folder / "log"
-        with log.open("wb") as to, process.started(argv, stdout=to, stderr=to, env=_buildah_environment()) as buildah:
+        with log.open("wb") as to, process.started(argv, stdout=to, stderr=to) as buildah:
             pod = Pod(buildah, log)
             try:
                 yield pod
@@ -71,7 +68,16 @@ class Container:
                 print(pod.log)  # pytest shows it if the test failed
 
     def _argv(self, options: list[str], arguments: tuple[str, ...]) -> list[str]:
-        return ["buildah", "run", *options, self._name, "--", *self.config["Entrypoint"], *arguments]
+        return [
+            *_BUILDAH,
+            "run",
+            "--isolation=chroot",
+            *options,
+            self._name,
+            "--",
+            *self.config["Entrypoint"],
+            *arguments,
+        ]
 
 
 class Pod:
@@ -81,6 +87,10 @@ class Pod:
     @property
     def log(self) -> str:
         return self._log.read_text()
+
+    @property
+    def has_ended(self) -> bool:
+        return self._buildah.poll() is not None
 
     @property
     def first_process(self) -> int:

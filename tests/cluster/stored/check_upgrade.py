@@ -78,7 +78,7 @@ def test_an_upgrade_writes_no_object_and_restarts_nothing(old_code, successor, r
         GitHttp(repo.path.parent) as server,
         Gitsync(tmp_path / "gitsync", plane.kubeconfig_for("gitsync")) as gitsync,
     ):
-        kube, old = Kube(plane), {"PYTHONPATH": str(old_code)}
+        kube, old, database = Kube(plane), {"PYTHONPATH": str(old_code)}, f"Deployment.apps/{NAME}/db"
 
         def wait_for_commit(commit):
             eventually(lambda: kube.get(SYNC)["status"]["desired"]["commit"] == commit)
@@ -89,7 +89,8 @@ def test_an_upgrade_writes_no_object_and_restarts_nothing(old_code, successor, r
         old_controller = gitsync.start("run", env=old)
         kube.set_data(f"ConfigMap/{NAME}/web", {"KEPT": "hotfix", "DELETED": None})
         kube.set_data(f"ConfigMap/{NAME}/disputed", {"A": "hotfix"})
-        kube.patch(f"Deployment.apps/{NAME}/db", {"spec": {"replicas": 2}})
+        kube.set_data(f"ConfigMap/{NAME}/db-config", {"size": "hotfix"})
+        kube.patch(database, {"spec": {"replicas": 2}})
         gitsync("values", NAME, "pg", "--set", "db.level=debug", env=old, expect=0)
         wait_for_commit(repo.commit(shop("2")))
         gitsync("sync", NAME, env=old, expect=3)
@@ -104,9 +105,12 @@ def test_an_upgrade_writes_no_object_and_restarts_nothing(old_code, successor, r
             controller = gitsync.start("run")
             eventually(lambda: kube.get(CRD)["spec"] != old_crd["spec"])
             wait_for_commit(repo.commit({"README.md": "A commit that changes no object."}))
+        # The first release kept what a person added, but did not list it as an edit.
+        unlisted = {database: ([], [])}
         for _ in range(2):
             after = gitsync("sync", NAME, "-o", "json", expect=3).json
-            assert (essence(after), after["warnings"]) == (essence(before), [])
+            assert (essence(after) | unlisted, after["warnings"]) == (essence(before), [])
+            assert [edit["field"] for edit in essence(after)[database][0]] == ["spec.replicas"]
         assert audit.written() == [] and vital_signs(kube, NAME) == signs
         assert gitsync("history", NAME, "-o", "json", expect=0).json["history"]
 
