@@ -76,7 +76,7 @@ class GitLab(Forge):
 
     def _place_of_running(self, commit: str, context: str) -> Json:
         """GitLab puts a status into the commit's newest pipeline, and would leave one in an older pipeline running."""
-        query = {"name": context, "per_page": 100}
+        query: Json = {"name": context, "per_page": 100}
         with self._reading_answers():
             for each in self._api.pages(f"{self._repo}/repository/commits/{commit}/statuses", query):
                 if (each["name"], each["status"]) == (context, "running"):
