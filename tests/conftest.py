@@ -13,6 +13,7 @@ from tests.support.audit import Audit
 from tests.support.cli import Gitsync, private_cache
 from tests.support.control_plane import ControlPlane
 from tests.support.forks import Forks, running_forks
+from tests.support.gitea import Gitea, Project, running_gitea
 from tests.support.kube import Kube
 from tests.support.peers import Peer
 from tests.support.registry import Registry, running_registry
@@ -87,6 +88,19 @@ def registry(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Registry]:
     """A real OCI registry: `registry.publish(folder, archive)`, `registry.url(folder)` and `registry.docker_config`."""
     with running_registry(tmp_path_factory.mktemp("registry")) as started:
         yield started
+
+
+@pytest.fixture(scope="session")
+def gitea(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Gitea]:
+    """A real forge, which is an OpenID Connect provider too."""
+    with running_gitea(tmp_path_factory.mktemp("gitea")) as started:
+        yield started
+
+
+@pytest.fixture
+def project(gitea: Gitea, ns: str, repo: Repo) -> Project:
+    """A repository on that forge: `project.push(files)` commits to it, and `project.url` is its address."""
+    return Project(gitea, ns, repo)
 
 
 @pytest.fixture

@@ -18,7 +18,7 @@ COMMANDS = {
     "status": ("status", "Show whether git is live, and what needs a person."),
     "history": ("status", "List a Sync's releases."),
     "log": ("journal", "Show what has changed, and who did it."),
-    "ui": ("run", "Serve the read-only dashboard."),
+    "ui": ("run", "Serve the dashboard."),
     "resolve": ("operate", "End a conflict, or drop a kept edit."),
     "note": ("journal", "Say why an object was edited."),
     "capture": ("capture", "Write kept edits back into their files."),

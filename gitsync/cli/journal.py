@@ -11,13 +11,13 @@ from gitsync.model.ids import ObjectId, SyncId
 from gitsync.model.journal import Event, Touched
 from gitsync.model.report import Difference
 from gitsync.operations import journal
+from gitsync.views.standing import EVENT_TONES
 from gitsync.views.values import Comparison
 from gitsync.views.words import counted, one_line, short_commit
 
 _OBJECTS_SHOWN = 20
 _FIELDS_SHOWN = 8
 _LONGEST_VALUE = 120
-_TONES = {"release": "good", "failure": "bad", "conflict": "bad", "rollback": "bad", "edit": "warn", "override": "warn"}
 
 
 @sync_command()
@@ -66,7 +66,7 @@ def add_events(page: Page, events: Sequence[Event]) -> None:
         what = [short_commit(event.commit), str(only.id) if only else "", event.text, only.reason if only else ""]
         page.line(
             (event.time, "quiet"),
-            (f"  {event.kind:<9} ", f"strong {_TONES.get(event.kind, '')}"),
+            (f"  {event.kind:<9} ", f"strong {EVENT_TONES.get(event.kind, '')}"),
             one_line("  ".join(filter(None, what))),
             (f"  ({one_line(', '.join(filter(None, who)))})" if any(who) else "", "quiet"),
         )

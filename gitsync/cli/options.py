@@ -5,7 +5,7 @@ import re
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 import click
@@ -45,6 +45,9 @@ class Cluster:
         from gitsync.kube.client import Client
 
         return Client.load(self.kubeconfig, self.context)
+
+    def in_context(self, context: str) -> "Cluster":
+        return replace(self, context=context)
 
     def sync_id(self, name: str) -> SyncId:
         if not re.fullmatch(_LABEL, name):
@@ -105,10 +108,13 @@ def namespace_option(*flags: str, help: str, default: str | None = DEFAULT_NAMES
     return click.option(*flags, default=default, show_default=True, callback=valid_namespace, help=help)
 
 
-def cluster_flags() -> tuple[str, ...]:
-    """The options with which the running command chose its cluster, for the commands that it suggests."""
-    context = click.get_current_context(silent=True)
-    given = context.params if context else {}
+def cluster_flags(context: str = "") -> tuple[str, ...]:
+    """The options with which the running command chose its cluster, for the commands that it suggests.
+
+    A command that shows several clusters names the `context` of one.
+    """
+    running = click.get_current_context(silent=True)
+    given = (running.params if running else {}) | ({"context": context} if context else {})
     defaults = {"kubeconfig": None, "context": None, "trusted_namespace": DEFAULT_NAMESPACE}
     chosen = [name for name, default in defaults.items() if given.get(name) not in (None, default)]
     return tuple(word for name in chosen for word in ("--" + name.replace("_", "-"), given[name]))
@@ -127,6 +133,33 @@ def cluster_options(command: Command) -> Command:
         return command(cluster=cluster, **options)
 
     return wrapper
+
+
+def contexts_options(command: Command) -> Command:
+    """Passes `contexts: list[str]`, which is empty for one cluster. It stands below `cluster_options`."""
+
+    @click.option("--contexts", metavar="A,B", callback=not_empty, help="Show the clusters of these contexts together.")
+    @click.option("--all-contexts", is_flag=True, help="Show the clusters of all the kubeconfig's contexts together.")
+    @functools.wraps(command)
+    def wrapper(cluster: Cluster, contexts: str | None, all_contexts: bool, **options: Any) -> Any:
+        if sum(map(bool, (cluster.context, contexts, all_contexts))) > 1:
+            raise UsageError("give only one of --context, --contexts and --all-contexts")
+        chosen = _chosen_contexts(cluster.kubeconfig, contexts) if contexts or all_contexts else []
+        return command(cluster=cluster, contexts=chosen, **options)
+
+    return wrapper
+
+
+def _chosen_contexts(kubeconfig: str | None, listed: str | None) -> list[str]:
+    from gitsync.kube.kubeconfig import context_names
+
+    known = context_names(kubeconfig)
+    names = list(dict.fromkeys(filter(None, map(str.strip, listed.split(","))))) if listed else known
+    if not names:
+        raise UsageError("--contexts names no context" if listed else "the kubeconfig has no contexts")
+    if unknown := [name for name in names if name not in known]:
+        raise UsageError(f"the kubeconfig has no context {unknown[0]!r}; it has: {', '.join(known) or 'none'}")
+    return names
 
 
 def output_option(*more: str) -> Callable[[Command], Command]:

@@ -36,11 +36,11 @@ def print_report(report: Report, *, planned: bool = False) -> None:
 
 
 class ReportText:
-    def __init__(self, page: Page, report: Report, *, planned: bool = False) -> None:
+    def __init__(self, page: Page, report: Report, *, planned: bool = False, context: str = "") -> None:
         self._page = page
         self._report = report
         self._planned = planned
-        self._commands = Commands(report.sync, cluster_flags())
+        self._commands = Commands(report.sync, cluster_flags(context))
 
     def add_details(self) -> None:
         self.add_writes()

@@ -10,19 +10,22 @@ import click
 
 from gitsync import __version__
 from gitsync.announce.announcer import Announcer
-from gitsync.cli.options import Cluster, cluster_flags, cluster_options, not_empty, spec_options
+from gitsync.cli.connections import connections
+from gitsync.cli.options import Cluster, cluster_flags, cluster_options, contexts_options, not_empty, spec_options
 from gitsync.cli.output import note
+from gitsync.cli.serving_options import dashboard_options, tls_options
 from gitsync.controller import logs, process_tuning
 from gitsync.controller.controller import Controller
 from gitsync.model.errors import UsageError
 from gitsync.model.jsondata import Json
 from gitsync.model.outcome import Outcome
 from gitsync.state.syncs import save_sync
-from gitsync.web.address import is_loopback, parse_address
+from gitsync.web.address import parse_address
 from gitsync.web.dashboard import dashboard
 from gitsync.web.endpoints import endpoints
 from gitsync.web.metrics import Metrics
 from gitsync.web.server import serve
+from gitsync.web.settings import Admission, Settings
 
 log = logging.getLogger(__name__)
 
@@ -36,9 +39,9 @@ _WAKE_SECONDS = 0.5
 @click.option(
     "--listen", metavar="ADDR", default="127.0.0.1:8080", show_default=True, help="For probes, metrics and webhooks."
 )
-@click.option("--ui", metavar="ADDR", help="Also serve the read-only dashboard there.")
-@click.option("--tls-cert", metavar="FILE", default="", help="Serve HTTPS. A changed certificate is picked up.")
-@click.option("--tls-key", metavar="FILE", default="", help="The certificate's key.")
+@click.option("--ui", metavar="ADDR", help="Also serve the dashboard there.")
+@dashboard_options
+@tls_options
 @click.option(
     "--terminate-on-files",
     metavar="FILE",
@@ -53,6 +56,7 @@ def run(
     changes: Json,
     listen: str,
     ui: str | None,
+    admission: Admission,
     tls_cert: str,
     tls_key: str,
     terminate_on_files: tuple[str, ...],
@@ -71,6 +75,10 @@ def run(
     only = cluster.sync_id(name) if name else None
     for address in filter(None, (listen, ui)):
         parse_address(address)
+    if ui:
+        admission.check(ui)
+    elif admission != Admission():
+        raise UsageError("--allow-actions and the --oidc options are for the dashboard: give --ui too")
     logs.configure(log_format or ("text" if sys.stderr.isatty() else "json"))
     digests = {path: _digest(path) for listed in terminate_on_files for path in listed.split(",") if path}
     for path in (path for path, digest in digests.items() if digest is None):
@@ -100,11 +108,13 @@ def run(
         if only:
             save_sync(client, only, changes, log.info)
         if ui:
-            pages = stack.enter_context(dashboard(client, cluster.namespace if only else "", ui, cluster_flags()))
+            namespace, flags = cluster.namespace if only else "", {"": cluster_flags()}
+            settings = Settings(ui, namespace, cluster.trusted_namespace, flags, admission, is_controller=True)
+            pages = stack.enter_context(dashboard({"": client}, {}, settings))
             page_url = stack.enter_context(serve(pages, ui, tls_cert=tls_cert, tls_key=tls_key))
             log.info("serving the dashboard", extra={"url": page_url})
-            if not is_loopback(parse_address(ui)[0]):
-                log.warning("the dashboard has no login, and other machines can reach its address")
+            if admission.is_open_to_others(ui):
+                log.warning("the dashboard has no sign-in, and other machines can reach its address")
         stack.callback(announcer.close, 5.0)
         stack.enter_context(controller)
         stack.callback(log.info, "stopping")
@@ -127,24 +137,40 @@ def _digest(path: str) -> bytes | None:
 @click.option("--listen", metavar="ADDR", default="127.0.0.1:8081", show_default=True, help="Where to serve it.")
 @click.option("-A", "--all-namespaces", is_flag=True, help="Show the Syncs of every namespace.")
 @click.option("--open", "opens", is_flag=True, help="Open it in your browser.")
+@dashboard_options
+@tls_options
 @cluster_options
-def ui(cluster: Cluster, listen: str, all_namespaces: bool, opens: bool) -> None:
-    """Serve the read-only dashboard, with your own credentials, until Ctrl-C.
+@contexts_options
+def ui(
+    cluster: Cluster,
+    contexts: list[str],
+    listen: str,
+    all_namespaces: bool,
+    opens: bool,
+    admission: Admission,
+    tls_cert: str,
+    tls_key: str,
+) -> None:
+    """Serve the dashboard, with your own credentials, until Ctrl-C. It is read-only without --allow-actions.
 
     \b
     Example:
       gitsync ui --context prod -A --open
+      gitsync ui --all-contexts --allow-actions
     """
-    host, _ = parse_address(listen)
-    namespace = "" if all_namespaces else cluster.namespace
+    admission.check(listen)
+    flags = {context: cluster_flags(context) for context in contexts or [""]}
+    settings = Settings(
+        listen, "" if all_namespaces else cluster.namespace, cluster.trusted_namespace, flags, admission
+    )
     with (
         suppress(KeyboardInterrupt),
-        dashboard(cluster.client, namespace, listen, cluster_flags()) as app,
-        serve(app, listen) as url,
+        dashboard(*connections(cluster, contexts), settings) as app,
+        serve(app, listen, tls_cert=tls_cert, tls_key=tls_key) as url,
     ):
         note(f"The dashboard is at {url}/ (Ctrl-C stops it)")
-        if not is_loopback(host):
-            note("warning: it has no login, and other machines can reach this address")
+        if admission.is_open_to_others(listen):
+            note("warning: it has no sign-in, and other machines can reach this address")
         if opens:
             click.launch(url)
         while True:

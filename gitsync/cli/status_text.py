@@ -1,7 +1,7 @@
 """The pages of `status` and `history`."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from gitsync.cli.options import cluster_flags
@@ -11,31 +11,54 @@ from gitsync.model.ids import SyncId
 from gitsync.model.report import Report
 from gitsync.model.status import HistoryEntry, Release, SyncStatus
 from gitsync.model.times import parse_timestamp
-from gitsync.operations.status.rows import UNATTENDED, Row, verdict_of
+from gitsync.operations.status.rows import Row, by_doubt
 from gitsync.operations.status.tree import Branch, as_tree
+from gitsync.operations.status.verdict import verdict_of
 from gitsync.views.commands import Commands, Suggestion
 from gitsync.views.standing import RELEASE_TONES
-from gitsync.views.words import ago, clipped, duration, release_name
+from gitsync.views.words import ago, clipped, duration, release_name, release_state
 
 _OBJECTS_NAMED = 5
 
 
-def add_overview(page: Page, rows: Sequence[Row], namespace: str, *, stale: bool = False) -> None:
-    """`namespace` is empty for all."""
-    if not rows:
+def add_overview(page: Page, rows: Sequence[Row], namespace: str, silent: Mapping[str, str] = {}) -> None:
+    """`namespace` is empty for all. `silent` says by context why a cluster does not answer."""
+    if not (rows or silent):
         _add_first_steps(page, namespace)
         return
-    verdict = verdict_of(rows, stale=stale)
+    verdict = verdict_of(rows, silent)
     page.line((verdict.label, f"strong {verdict.tone}"))
-    page.gap()
-    _add_syncs(page, as_tree(rows), namespace)
+    add_silent_clusters(page, {context: why for context, why in silent.items() if context})
+    if rows:
+        page.gap()
+        _add_syncs(page, as_tree(rows), namespace)
     for row in rows:
         if row.standing.explanation:
             _add_attention(page, row)
-    if unattended := [row.id.name for row in rows if row.unattended]:
+    _add_doubts(page, rows)
+
+
+def add_silent_clusters(page: Page, silent: Mapping[str, str]) -> None:
+    for context, why in silent.items():
+        page.heading(f"{context}: not answering", "bad")
+        page.prose(why, indent=2)
+
+
+def _add_doubts(page: Page, rows: Sequence[Row]) -> None:
+    """Once for each cause, in the words of the first Sync that has it."""
+    for first, *others in by_doubt(rows):
         page.gap()
-        names = "them" if len(unattended) == len(rows) > 1 else clipped(", ".join(unattended), 200)
-        page.prose(f"No controller is running {names}, so this is as of the last pass.", "quiet")
+        names = clipped(", ".join(map(_name, others)), 200)
+        also = f" The same goes for {names}." if others else ""
+        page.prose(f"{_name(first)}: {first.freshness.doubt}{also}", "quiet")
+
+
+def _name(row: Row) -> str:
+    return f"{row.id.name} in {row.context}" if row.context else row.id.name
+
+
+def _commands(row: Row) -> Commands:
+    return Commands(row.id, cluster_flags(row.context))
 
 
 def _add_first_steps(page: Page, namespace: str) -> None:
@@ -57,22 +80,26 @@ def _twig(is_last: Sequence[bool]) -> str:
 
 def _add_syncs(page: Page, branches: Sequence[Branch], namespace: str) -> None:
     """The Syncs of `namespace` are named without it."""
-    titles = ("NAME", "STATE", "DESIRED", "APPLIED", "HEALTHY", "CHANGED", "OBJECTS")
+    titles: tuple[str, ...] = ("NAME", "STATE", "DESIRED", "APPLIED", "HEALTHY", "CHANGED", "GIT CHECKED", "OBJECTS")
     table: list[list[Span]] = [
         [
             (_twig(is_last) + (row.id.name if row.id.namespace == namespace else str(row.id)), "strong"),
-            (row.standing.label, row.standing.tone),
+            (row.title, row.standing.tone),
             *(_release(release, row) for release in _releases(row.status).values()),
             ago(row.status.last_progress_time) or "-",
+            ago(row.freshness.git_checked) or "-",
             f"{row.total:,}" + (f" ({row.notable_counts})" if row.notable_counts else ""),
         ]
         for row, is_last in branches
     ]
+    if any(row.context for row, _ in branches):
+        titles = (*titles[:2], "CONTEXT", *titles[2:])
+        table = [[*cells[:2], row.context, *cells[2:]] for cells, (row, _) in zip(table, branches, strict=True)]
     header: list[Span] = [(title, "quiet") for title in titles]
     if page.fits([header, *table]) or not page.is_terminal:
         page.table([header, *table])
-    elif page.fits([cells[:-1] for cells in (header, *table)]):
-        page.table([cells[:-1] for cells in (header, *table)])
+    elif cut := next((cut for cut in (1, 2) if page.fits([cells[:-cut] for cells in (header, *table)])), 0):
+        page.table([cells[:-cut] for cells in (header, *table)])
     else:
         for cells in table:
             page.gap()
@@ -81,8 +108,8 @@ def _add_syncs(page: Page, branches: Sequence[Branch], namespace: str) -> None:
 
 
 def _add_attention(page: Page, row: Row) -> None:
-    commands = Commands(row.id, cluster_flags())
-    page.heading(f"{row.id.name}: {row.standing.label}", row.standing.tone)
+    commands = _commands(row)
+    page.heading(f"{_name(row)}: {row.title}", row.standing.tone)
     page.prose(clipped(row.standing.explanation, 600), indent=2)
     for name in row.status.conflicting[:_OBJECTS_NAMED]:
         page.line(name, indent=4)
@@ -93,13 +120,12 @@ def add_sync(page: Page, row: Row, report: Report | None, report_error: str = ""
     """Those of `others` that lie below it are shown as a tree."""
     standing, status = row.standing, row.status
     age = ago(status.last_progress_time)
-    title: list[Span] = [(f"{row.id.name}: ", "strong"), (standing.label, f"strong {standing.tone}")]
+    title: list[Span] = [(f"{_name(row)}: ", "strong"), (row.title, f"strong {standing.tone}")]
     page.line(*title, (f"  (release changed {age})" if age else "", "quiet"))
-    text = ReportText(page, report) if report else None
+    text = ReportText(page, report, context=row.context) if report else None
     if not (text and standing.needs_a_person and standing.label != "Invalid"):  # else the report says more
         page.prose(standing.explanation, indent=2)
-    if row.unattended:
-        page.prose(UNATTENDED, "quiet", 2)
+    page.prose(row.freshness.doubt, "quiet", 2)
     page.gap()
 
     facts = {name.lower(): value for name, value in row.facts().items() if name != "Namespace"}
@@ -109,6 +135,8 @@ def add_sync(page: Page, row: Row, report: Report | None, report_error: str = ""
         extras = " ".join([*(f"[{c}]" for c in release.channels), release.url]) if release else ""
         shown = extras if name == "desired" or release != status.desired else ""
         page.line((f"{name:<12}", "quiet"), _release(release, row), "  ", (shown, "quiet"), indent=2)
+    if checked := ago(row.freshness.git_checked):
+        page.line((f"{'git checked':<12}", "quiet"), checked, indent=2)
     if status.available_updates:
         page.line((f"{'newer tags':<12}", "quiet"), ", ".join(status.available_updates[:5]), indent=2)
     if text and report and report.objects:
@@ -125,7 +153,7 @@ def add_sync(page: Page, row: Row, report: Report | None, report_error: str = ""
     if report_error:
         page.gap()
         page.prose(report_error, "bad")
-    command = row.next_command(Commands(row.id, cluster_flags()))
+    command = row.next_command(_commands(row))
     if command and standing.explanation:
         page.gap()
         page.choices([Suggestion("Next", command)])
@@ -145,7 +173,7 @@ def add_history(page: Page, id: SyncId, status: SyncStatus) -> None:
         table.append(
             [
                 (release_name(entry), "strong"),
-                (_state(entry), RELEASE_TONES[entry.state]),
+                (release_state(entry), RELEASE_TONES[entry.state]),
                 ago(entry.started_time) or "-",
                 _took(entry),
                 "" if entry.commit in marked else ",".join(roles),
@@ -159,16 +187,6 @@ def add_history(page: Page, id: SyncId, status: SyncStatus) -> None:
     for release, state, started, _, now, message in table[1:]:
         page.table([[release, state, started]])
         page.prose(f"{message} ({now})" if now else str(message), "quiet", 2)
-
-
-def _state(entry: HistoryEntry) -> str:
-    remarks = {
-        "signed": entry.verified,
-        "no change": entry.no_release,
-        "overridden": entry.overridden,
-        "rolled back": entry.rolled_back,
-    }
-    return ", ".join([entry.state, *(remark for remark, holds in remarks.items() if holds)])
 
 
 def _took(entry: HistoryEntry) -> str:

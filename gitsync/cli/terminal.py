@@ -57,7 +57,7 @@ class Page:
 
     def choices(self, choices: Sequence[Suggestion], indent: int = 0) -> None:
         """A command is never wrapped, so that it can be copied."""
-        rows: list[list[Span]] = [[(f"{label}:", "quiet"), (command, "busy")] for label, command in choices]
+        rows: list[list[Span]] = [[(f"{each.label}:", "quiet"), (each.command, "busy")] for each in choices]
         if not self.is_terminal or self.fits(rows, indent):
             self.table(rows, indent)
             return

@@ -79,7 +79,7 @@ spec:
             - --namespace=$namespace
             - --trusted-namespace=$trusted_namespace
             - --listen=:8080
-            - --ui=127.0.0.1:8081  # it has no login, so it is reached through kubectl port-forward
+            - --ui=127.0.0.1:8081  # without sign-in, it is reached through kubectl port-forward
             - --log-format=json
           env:
             - {name: XDG_CACHE_HOME, value: /var/cache/gitsync}

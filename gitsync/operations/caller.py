@@ -25,11 +25,12 @@ class Caller:
     trusted_namespace: str
     progress: Progress = no_progress
     say: Callable[[str], None] = lambda text: None  # hears of side effects, such as a CRD that was installed
+    signed_in: str = ""  # the person for whom a dashboard acts, once it has checked their right to that
 
     @cached_property
     def name(self) -> str:
         """Their Kubernetes user name, which goes into each request. Empty if the server will not say."""
-        return user_name(self.client)
+        return self.signed_in or user_name(self.client)
 
     def signed(self, request: Request, sync: SyncObject, otherwise: str) -> Request:
         """With their name, or else `otherwise`. Each deed gets a key, as a request may have to be made again."""

@@ -1,15 +1,22 @@
-"""`log` and `note`."""
+"""Reading a Sync's journal, and adding to it."""
 
+import time
+
+from gitsync.engine.journal import open_journal
+from gitsync.kube.lease import Lease
 from gitsync.model.errors import UsageError
 from gitsync.model.ids import ObjectId, SyncId
-from gitsync.model.journal import LONGEST_NOTE, Event
+from gitsync.model.journal import LONGEST_NOTE, Deed, Event
 from gitsync.model.report import Report
-from gitsync.model.requests import NoteRequest
+from gitsync.model.requests import NoteRequest, SyncRequest
 from gitsync.operations.caller import Caller
+from gitsync.operations.handoff.perform import lease_or_answer
 from gitsync.operations.remarks import without_secrets
 from gitsync.operations.writing import carry_out
 from gitsync.state.store import State
 from gitsync.state.syncs import get_sync
+
+_LEASE_SECONDS = 30.0
 
 
 def log(caller: Caller, id: SyncId, only: ObjectId | None = None) -> list[Event]:
@@ -37,3 +44,17 @@ def note(caller: Caller, id: SyncId, object: ObjectId, text: str) -> Report:
         raise UsageError(f"the note has {len(text):,} characters, and may have {LONGEST_NOTE}")
     sync = get_sync(caller.client, id)
     return carry_out(caller, sync, NoteRequest(caller.find_object(object), without_secrets(caller, sync, text)))
+
+
+def record(caller: Caller, id: SyncId, deed: Deed) -> None:
+    """For a deed that is no reason to apply anything. It runs no pass, unless a controller holds the Sync."""
+    sync, lease = get_sync(caller.client, id), Lease(caller.client, id)
+    request = caller.signed(SyncRequest(deeds=(deed,)), sync, lease.identity)
+    try:
+        if not lease_or_answer(caller, lease, sync, request, time.monotonic() + _LEASE_SECONDS):
+            state = State(caller.client, id)
+            state.load()
+            open_journal(state, sync, request)
+            state.save_journal()
+    finally:
+        lease.release()

@@ -29,17 +29,18 @@ def sync(
     allow_prune: bool = False,
     override: bool = False,
     wait: float | None = None,
+    deed: Deed | None = None,
 ) -> Report:
     """Creates the Sync or lays `changes` over its spec, and runs a pass. It waits `wait` seconds for health."""
-    deeds: list[Deed] = []
+    deeds = [deed] if deed else []
     stored = save_sync(caller.client, id, changes, caller.say, deeds.append)
     return carry_out(caller, stored, requests.SyncRequest(allow_prune, override, deeds=tuple(deeds)), wait)
 
 
 def resolve(
-    caller: Caller, id: SyncId, object: ObjectId, take: Literal["git", "live"], field: FieldPath = ()
+    caller: Caller, id: SyncId, object: ObjectId, take: Literal["git", "live"], field: FieldPath = (), *, seen: str = ""
 ) -> Report:
-    request = requests.ResolveRequest(caller.find_object(object), take, field)
+    request = requests.ResolveRequest(caller.find_object(object), take, field, seen)
     stored = get_sync(caller.client, id)
     if take == "git" and not field and (child := _leaving_child(caller, id, request.id)):
         return _delete_what_is_held(caller, id, child)

@@ -1,6 +1,7 @@
 """The command that a person types next, quoted for a POSIX shell."""
 
 import shlex
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from gitsync.model.report import Cause, Difference, Entry
 class Suggestion(NamedTuple):
     label: str
     command: str
+    action: Mapping[str, str] = {}  # the parameters of the same on the dashboard, if it is offered there
 
 
 def waits_for_allow_prune(entry: Entry) -> bool:
@@ -49,17 +51,19 @@ class Commands:
     def for_conflict(self, entry: Entry, conflict: Difference) -> list[Suggestion]:
         scope = "" if len(entry.conflicts) == 1 or _is_named_alone(entry, conflict) else " in all its conflicts"
         return [
-            Suggestion(f"Take git's{scope}", self._resolve(entry, "git", conflict)),
-            Suggestion(f"Keep live{scope}", self._resolve(entry, "live", conflict)),
+            self._resolve(f"Take git's{scope}", entry, "git", conflict),
+            self._resolve(f"Keep live{scope}", entry, "live", conflict),
         ]
 
     def for_edit(self, entry: Entry, edit: Difference | None = None) -> list[Suggestion]:
         if entry.action == "skipped" or is_postponed_deletion(entry) or (entry.decision and not entry.conflicts):
             return []  # git has nowhere to take it, and `resolve` would decide the deletion
-        save = Suggestion("Save to git", self.line("capture", str(entry.id)))
+        save = Suggestion(
+            "Save to git", self.line("capture", str(entry.id)), {"verb": "capture", "object": str(entry.id)}
+        )
         if edit and not _is_named_alone(entry, edit):
             return [save]
-        return [save, Suggestion("Drop the edit", self._resolve(entry, "git", edit))]
+        return [save, self._resolve("Drop the edit", entry, "git", edit)]
 
     def for_deletion(self, entry: Entry) -> list[Suggestion]:
         if entry.cause is Cause.HOOK_FAILED:
@@ -67,16 +71,16 @@ class Commands:
         if waits_for_allow_prune(entry):
             return [Suggestion("Allow the deletions", self.line("sync", "--allow-prune"))]
         if entry.cause is Cause.FINALIZER:
-            return [Suggestion("Stop waiting", self._resolve(entry, "live"))]
+            return [self._resolve("Stop waiting", entry, "live")]
         delete = "Delete it anyway" if entry.cause in (Cause.IN_USE, Cause.LATER, Cause.HAND_OVER) else "Delete it"
         return [
-            Suggestion(delete, self._resolve(entry, "git")),
-            Suggestion("Let it stay", self._resolve(entry, "live")),
+            self._resolve(delete, entry, "git"),
+            self._resolve("Let it stay", entry, "live"),
         ]
 
     def for_hold(self, entry: Entry) -> list[Suggestion]:
         if entry.cause is Cause.HOOK_FAILED:
-            return [Suggestion("Run it again", self._resolve(entry, "git"))]
+            return [self._resolve("Run it again", entry, "git")]
         return self.for_deletion(entry) if is_postponed_deletion(entry) or entry.cause is Cause.FINALIZER else []
 
     def end_skip(self, entry: Entry) -> list[Suggestion]:
@@ -94,9 +98,10 @@ class Commands:
                 found.append(Suggestion("End the skip", shlex.join(["kubectl", verb, *place, f"{mark.key}-"])))
         return found
 
-    def _resolve(self, entry: Entry, take: str, difference: Difference | None = None) -> str:
+    def _resolve(self, label: str, entry: Entry, take: str, difference: Difference | None = None) -> Suggestion:
         # Naming the field keeps the command from touching the object's other edits and conflicts.
         has_others = len(entry.conflicts) + len(entry.edits) > 1
         named = difference.field if difference and has_others and _is_named_alone(entry, difference) else ""
         field = ("--field", named) if named else ()
-        return self.line("resolve", str(entry.id), *field, "--take", take)
+        action = {"verb": "resolve", "object": str(entry.id), "field": named, "take": take}
+        return Suggestion(label, self.line("resolve", str(entry.id), *field, "--take", take), action)

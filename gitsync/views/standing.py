@@ -20,6 +20,14 @@ PHASE_TONES: dict[Phase, Tone] = {
     "Synced": "good",
 }
 RELEASE_TONES: dict[str, Tone] = {"Completed": "good", "Partial": "warn", "Failed": "bad"}
+EVENT_TONES: dict[str, Tone] = {
+    "release": "busy",
+    "failure": "bad",
+    "conflict": "bad",
+    "rollback": "bad",
+    "edit": "warn",
+    "override": "warn",
+}
 
 
 class Standing(NamedTuple):
@@ -28,6 +36,12 @@ class Standing(NamedTuple):
     label: Phase | Literal["Invalid", "Pending", "Rolled back", "Observing", "Frozen"]
     tone: Tone
     explanation: str = ""
+    reason: str = ""  # of the Ready condition, if the phase is not Synced
+
+    @property
+    def title(self) -> str:
+        """The label, or a more telling word for it."""
+        return "Unhealthy" if self.reason == "HealthFailed" else self.label
 
     @property
     def needs_a_person(self) -> bool:
@@ -42,8 +56,17 @@ def readable_status(sync: SyncObject) -> SyncStatus:
         return SyncStatus()
 
 
-def _ready_message(status: SyncStatus) -> str:
-    return next((condition.message for condition in status.conditions if condition.type == "Ready"), "")
+def _why_not_ready(status: SyncStatus) -> tuple[str, str]:
+    return next(((each.message, each.reason) for each in status.conditions if each.type == "Ready"), ("", ""))
+
+
+def _what_is_not_live(status: SyncStatus) -> str:
+    skipped, lagging = status.counts.get("withheld", 0), status.counts.get("lagging", 0)
+    sentences = (
+        skipped and f"Git differs from the cluster in {counted(skipped, 'skipped object')}.",
+        lagging and f"Pods from before git's template still run in {counted(lagging, 'workload')}.",
+    )
+    return " ".join(each for each in sentences if each)
 
 
 def standing_of(sync: SyncObject) -> Standing:
@@ -62,7 +85,7 @@ def standing_of(sync: SyncObject) -> Standing:
     if spec.mode == "observe" and status.phase == "Progressing" and (held := status.counts.get("held", 0)):
         return Standing("Observing", "busy", f"{counted(held, 'object')} would be written, but the mode is observe.")
     if status.phase != "Synced":
-        return Standing(status.phase, PHASE_TONES[status.phase], _ready_message(status))
+        return Standing(status.phase, PHASE_TONES[status.phase], *_why_not_ready(status))
     freeze = Freeze.on(sync.body, time.time())
     frozen = f"It is {freeze}, so a new release would wait."
     if status.rollback:
@@ -72,4 +95,5 @@ def standing_of(sync: SyncObject) -> Standing:
         return Standing("Rolled back", "busy", f"It stays at {commit} until a new release or `resume`.{also}{why}")
     if freeze:
         return Standing("Frozen", "busy", frozen)
-    return Standing("Synced", "good")
+    not_live = _what_is_not_live(status)
+    return Standing("Synced", "busy" if not_live else "good", not_live)

@@ -6,7 +6,7 @@ import time
 from gitsync.model.ids import SyncId
 from gitsync.model.report import Difference
 from gitsync.model.revision import short_id
-from gitsync.model.status import Release
+from gitsync.model.status import HistoryEntry, Release
 from gitsync.model.times import parse_timestamp
 
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60))
@@ -31,6 +31,16 @@ def release_name(release: Release | None) -> str:
         return "-"
     commit = short_commit(release.commit)
     return f"{clipped(release.version, 40)} ({commit})" if release.version else commit
+
+
+def release_state(entry: HistoryEntry) -> str:
+    remarks = {
+        "signed": entry.verified,
+        "no change": entry.no_release,
+        "overridden": entry.overridden,
+        "rolled back": entry.rolled_back,
+    }
+    return ", ".join([entry.state, *(remark for remark, holds in remarks.items() if holds)])
 
 
 def clipped(text: str, length: int) -> str:

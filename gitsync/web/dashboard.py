@@ -1,102 +1,151 @@
-"""The read-only dashboard: an overview, a page for each Sync and a page for each object."""
+"""The dashboard's routes, and what every request passes through on its way to a page."""
 
 import secrets
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, Response
-from starlette.routing import Mount, Route
+from starlette.responses import RedirectResponse, Response
+from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from gitsync.kube.client import Client
-from gitsync.model.errors import UsageError
-from gitsync.model.ids import ObjectId, SyncId
-from gitsync.operations.status.rows import verdict_of
-from gitsync.views.commands import Commands
+from gitsync.web.action_pages import preview_page, result_page
+from gitsync.web.fleet import Fleet
+from gitsync.web.forms import Forms
 from gitsync.web.guard import Guard
-from gitsync.web.listing import Listing
-from gitsync.web.sync_cache import SyncCache
-from gitsync.web.templating import environment, sync_url
+from gitsync.web.links import CALLBACK, SIGN_IN, SIGN_OUT, sign_in_url
+from gitsync.web.overview import overview
+from gitsync.web.readings import Readings
+from gitsync.web.refusal import Refusal, WayOn
+from gitsync.web.rights import Rights
+from gitsync.web.settings import Settings
+from gitsync.web.sync_pages import journal_page, object_page, release_page, sync_page
+from gitsync.web.templating import environment
+from gitsync.web.visit import Site, Visit
 
-_AGES_REDRAWN_SECONDS = 10
+if TYPE_CHECKING:
+    from gitsync.web.sign_in import SignIn
+
+_SYNC = "/syncs/{namespace}/{name}"
+PAGES = {
+    "/": overview,
+    _SYNC: sync_page,
+    _SYNC + "/objects/{id:path}": object_page,
+    _SYNC + "/releases/{commit}": release_page,
+    _SYNC + "/journal": journal_page,
+}
+ACTION = _SYNC + "/actions/{verb}"
+_REDRAWN_SECONDS = 2  # for ages, and for whatever no watch tells of
+_LONGEST_FORM = 16_000
+_PODS_KEPT = 64
 
 
-class _Pages:
-    """Draws the dashboard's pages from the cache. No page writes to the cluster."""
+class _Requests:
+    """Finds out who is asking, and turns a Refusal into a page."""
 
-    def __init__(self, cache: SyncCache, namespace: str, flags: tuple[str, ...]) -> None:
-        self._cache, self._namespace, self._flags = cache, namespace, flags
-        self._templates = environment()
-        self._templates.globals["commands_for"] = partial(Commands, flags=flags)
+    def __init__(self, site: Site, sign_in: "SignIn | None") -> None:
+        self._site, self._sign_in = site, sign_in
         self._instance = secrets.token_hex(4)  # so that a page from before a restart is never taken for current
 
-    def respond(self, draw: "Callable[[_Pages, Request], Response]", request: Request) -> Response:
-        self._cache.await_first_answer()
-        tag = f'"{self._instance}-{self._cache.version}-{time.time() // _AGES_REDRAWN_SECONDS:.0f}"'
-        request.state.stale = self._cache.stale  # before the page's content is read, so that it is never too hopeful
-        response = Response(status_code=304) if request.headers.get("if-none-match") == tag else draw(self, request)
+    async def page(self, draw: Callable[[Visit], Response], request: Request) -> Response:
+        """A page that follows the cluster. The browser knows one by its ETag."""
+        tag = f'"{self._instance}-{self._site.fleet.changes.version}-{time.time() // _REDRAWN_SECONDS:.0f}"'
+
+        async def unless_unchanged(visit: Visit) -> Response:
+            is_unchanged = request.headers.get("if-none-match") == tag
+            return Response(status_code=304) if is_unchanged else await run_in_threadpool(draw, visit)
+
+        response = await self._respond(request, unless_unchanged)
         response.headers["ETag"] = tag
         return response
 
-    def overview(self, request: Request) -> Response:
-        rows = self._cache.rows()
-        verdict = verdict_of(rows, stale=bool(request.state.stale))
-        first = Commands.first_sync(self._namespace, self._flags)
-        return self._page(request, "overview.html", rows=rows, verdict=verdict, first_command=first)
+    async def action(self, request: Request) -> Response:
+        async def show_or_do(visit: Visit) -> Response:
+            if request.method != "POST":
+                return await run_in_threadpool(preview_page, visit)
+            return await run_in_threadpool(result_page, visit, await self._site.forms.read(request, visit.person))
 
-    def sync(self, request: Request) -> Response:
-        """The Sync's own page, or that of the object which the path names."""
-        row = self._cache.row(SyncId(request.path_params["namespace"], request.path_params["name"]))
-        if not row:
-            return self._not_found(request, "No such Sync", "It may have been deleted.")
-        report, error = self._cache.report(row.sync)
-        draw = partial(self._page, request, row=row, report=report, commands=Commands(row.id, self._flags))
-        if "id" not in request.path_params:
-            return draw("sync.html", report_error=error, listing=Listing(report, request.query_params))
-        managed = {entry.id: entry for entry in report.objects} if report else {}
+        return await self._respond(request, show_or_do, is_live=False)
+
+    async def step_of_sign_in(self, step: Callable[[Request], Awaitable[Response]], request: Request) -> Response:
         try:
-            entry = managed[ObjectId.parse(request.path_params["id"])]
-        except (KeyError, UsageError):
-            title = "The object cannot be shown" if error else "No such object"
-            text = error or f"The last pass of {row.id.name} does not list {request.path_params['id']}."
-            return self._not_found(request, title, text, sync_url(row.id))
-        users = sorted((user.id for user in managed.values() if entry.id in user.inputs), key=lambda id: id[1:])
-        return draw("object.html", entry=entry, managed=managed, users=users)
+            return await step(request)
+        except Refusal as refusal:
+            return _page_of(refusal, Visit(self._site, request, None), is_live=False)
 
-    def elsewhere(self, request: Request) -> Response:
-        return self._not_found(request, "No such page", "The overview lists every Sync.")
+    async def sign_out(self, sign_in: "SignIn", request: Request) -> Response:
+        async def end(visit: Visit) -> Response:
+            await self._site.forms.read(request, visit.person)
+            sign_in.end(request)
+            visit.person = None
+            raise Refusal(
+                200, "You have signed out", "You are still signed in at the provider.", WayOn("Sign in", SIGN_IN)
+            )
 
-    def _not_found(self, request: Request, title: str, text: str, back: str = "/") -> Response:
-        return self._page(request, "message.html", 404, title=title, text=text, back=back)
+        return await self._respond(request, end, is_live=False)
 
-    def _page(self, request: Request, template: str, code: int = 200, **values: Any) -> Response:
-        return HTMLResponse(self._templates.get_template(template).render(values, stale=request.state.stale), code)
+    async def _respond(
+        self, request: Request, answer: Callable[[Visit], Awaitable[Response]], *, is_live: bool = True
+    ) -> Response:
+        visit = Visit(self._site, request, None)
+        try:
+            if self._sign_in:
+                visit.person = await self._sign_in.person(request)
+                if visit.person is None:
+                    return _ask_to_sign_in(request)
+            return await answer(visit)
+        except Refusal as refusal:
+            return _page_of(refusal, visit, is_live=is_live and refusal.code != 401)
 
 
-PAGES = {
-    "/": _Pages.overview,
-    "/syncs/{namespace}/{name}": _Pages.sync,
-    "/syncs/{namespace}/{name}/objects/{id:path}": _Pages.sync,
-}
+def _ask_to_sign_in(request: Request) -> Response:
+    """A page that is open already, and a form, cannot follow a redirect to the provider."""
+    if request.method == "POST" or "x-refresh" in request.headers:
+        raise Refusal(
+            401, "You are not signed in", "This dashboard needs that.", WayOn("Sign in", sign_in_url(request))
+        )
+    return RedirectResponse(sign_in_url(request), 303)
+
+
+def _page_of(refusal: Refusal, visit: Visit, *, is_live: bool) -> Response:
+    way_on = refusal.way_on or WayOn("Go to the overview", visit.links.overview())
+    return visit.page("message.html", refusal.code, refusal=refusal, way_on=way_on, is_live=is_live)
+
+
+def _elsewhere(_: Visit) -> Response:
+    raise Refusal(404, "No such page", "The overview lists every Sync.")
 
 
 @contextmanager
-def dashboard(client: Client, namespace: str, address: str, flags: tuple[str, ...]) -> Iterator[ASGIApp]:
-    """The app for the Syncs of `namespace`, or of all if that is empty. It answers only to the names of `address`.
+def dashboard(clients: Mapping[str, Client], unusable: Mapping[str, str], settings: Settings) -> Iterator[ASGIApp]:
+    """The app for these clusters, by context. It answers only to the names of its address."""
+    sign_in = None
+    if provider := settings.admission.provider:
+        from gitsync.web.sign_in import SignIn  # Authlib is slow to import
 
-    `flags` end each command that a page suggests, so that it acts on the same cluster.
-    """
-    with SyncCache(client, namespace) as cache:
-        pages = _Pages(cache, namespace, flags)
-        routes = [
-            *(Route(path, partial(pages.respond, draw)) for path, draw in PAGES.items()),
+        sign_in = SignIn(provider)
+    with Fleet(clients, unusable, settings.namespace) as fleet:
+        rights = {context: Rights(cache, fleet.changes.announce) for context, cache in fleet.caches.items()}
+        site = Site(settings, fleet, rights, Readings(_PODS_KEPT, fleet.changes.announce), Forms(), environment())
+        requests = _Requests(site, sign_in)
+        routes: list[BaseRoute] = [
+            *(Route(path, partial(requests.page, draw)) for path, draw in PAGES.items()),
+            Route(ACTION, requests.action, methods=["GET", "POST"]),
             Mount("/static", StaticFiles(packages=[("gitsync.web", "static")])),
-            Route("/{rest:path}", partial(pages.respond, _Pages.elsewhere)),
         ]
-        yield Guard(Starlette(routes=routes), address)
+        if sign_in:
+            routes += [
+                Route(SIGN_IN, partial(requests.step_of_sign_in, sign_in.begin)),
+                Route(CALLBACK, partial(requests.step_of_sign_in, sign_in.finish)),
+                Route(SIGN_OUT, partial(requests.sign_out, sign_in), methods=["POST"]),
+            ]
+        routes.append(Route("/{rest:path}", partial(requests.page, _elsewhere)))
+        app = Starlette(routes=routes, max_body_size=_LONGEST_FORM)
+        yield Guard(sign_in.with_cookie(app) if sign_in else app, settings.address)

@@ -51,7 +51,7 @@ def main(rows: tuple[str, ...], sizes: tuple[int, ...], json_file: Path | None, 
       restore      a deleted ConfigMap, until it is back
       idle         the controller's requests and CPU while nothing happens
       memory       the controller's peak, and its growth over many commits
-      pages        the Sync's page and /metrics
+      pages        the Sync's page, /metrics, and the overview of as many Syncs as for `scale`
       syncs        many Syncs of 25 objects, beside one Sync of them all
       bystanders   a one-line commit among many Syncs, flat and as a SyncSet's children
       charts       many charts, beside `helm template`

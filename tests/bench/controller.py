@@ -11,6 +11,7 @@ import urllib3
 
 from gitsync.model.jsondata import dumps
 from gitsync.model.marks import DEFAULT_NAMESPACE
+from tests.bench import pages
 from tests.bench.passes import APPLY
 from tests.bench.results import Results, Sample, announce
 from tests.bench.rig import PATIENCE, SYNC, Rig
@@ -117,19 +118,7 @@ class _Running:
         self._results.figure("controller's peak memory", self._objects, peak, "MiB", _MEMORY_TARGETS.get(self._objects))
 
     def pages(self) -> None:
-        address = self._rig.gitsync.free_address()
-        dashboard = self._rig.gitsync.start("ui", "--listen", address)
-        pages = [
-            ("/metrics", f"{self._controller.url}/metrics", "gitsync_", None),
-            ("the Sync's page", f"{dashboard.url}/syncs/{DEFAULT_NAMESPACE}/{SYNC}", "app-00000", 300),
-        ]
-        for work, url, expected, most in pages:
-            eventually(lambda url=url, expected=expected: expected in self._get(url).decode())
-            for _ in range(5):
-                began = time.perf_counter()
-                size = len(self._get(url))
-                self._results.add(work, self._objects, Sample(time.perf_counter() - began))
-            self._results.figure(work, self._objects, size / 1000, "KB", most)
+        pages.measure(self._rig, self._objects, f"{self._controller.url}/metrics", self._results)
 
     def _commit(self) -> float:
         """Seconds from the webhook until a watch shows the Deployment restarted."""

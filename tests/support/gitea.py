@@ -42,7 +42,7 @@ ENABLED = false
 [cron.update_checker]
 ENABLED = false
 [oauth2]
-ENABLED = false
+JWT_SIGNING_ALGORITHM = ES256
 [actions]
 ENABLED = false
 [log]
@@ -51,8 +51,8 @@ LEVEL = Warn
 
 
 class Gitea:
-    def __init__(self, url: str, password: str) -> None:
-        self.url, self.password = url, password
+    def __init__(self, url: str, password: str, folder: Path) -> None:
+        self.url, self.password, self.folder = url, password, folder
         self._client = httpx.Client(base_url=f"{url}/api/v1", timeout=120)
         for user in ("bot", "eve"):
             account = {"username": user, "email": f"{user}@example.com", "password": password}
@@ -115,4 +115,4 @@ def running_gitea(folder: Path) -> Iterator[Gitea]:
         assert child.poll() is None, log.read_text()
         admin = ["--username", "ada", "--email", "ada@example.com", "--password", password, "--admin"]
         succeed(*gitea, "admin", "user", "create", *admin, "--must-change-password=false", env=env, cwd=folder)
-        yield Gitea(f"http://{LOOPBACK}:{port}", password)
+        yield Gitea(f"http://{LOOPBACK}:{port}", password, folder)

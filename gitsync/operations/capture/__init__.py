@@ -26,10 +26,12 @@ def capture(
     forge_settings: Mapping[str, bytes],
     allowed: Allowed,
     flags: tuple[str, ...] = (),
+    *,
+    is_preview: bool = False,
 ) -> Captured:
     """Writes the edits of `only`, or of all objects, into `checkout`. Without one, it opens a pull request.
 
-    `flags` go into each command that it suggests.
+    `flags` go into each command that it suggests. A preview finds out the same, and writes nothing.
     """
     sync = get_sync(caller.client, id)
     access, home = Access(sync, caller.client, caller.trusted_namespace), home_of(caller, sync)
@@ -53,10 +55,11 @@ def capture(
             return Captured(id, only, [], [], None, [])
         family = Family(caller, home or access, revision, allowed, flags, (sync, dry_run), has_files=bool(home))
         work, proposal = drafted(edits, family, access, dry_run, caller.progress), None
-        if work.draft.changed and checkout:
-            save(work.draft, checkout.root)
-        elif work.draft.changed:
-            proposal = propose(forge, remote, id, revision, work.draft, work.results)
+        if work.draft.changed and not is_preview:
+            if checkout:
+                save(work.draft, checkout.root)
+            else:
+                proposal = propose(forge, remote, id, revision, work.draft, work.results)
     return Captured(id, only, work.results, sorted(work.draft.changed), proposal, work.warnings)
 
 

@@ -3,14 +3,19 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
+from gitsync.kube.client import Client
 from gitsync.kube.errors import ApiError
 from gitsync.kube.lease import LEASES
 from gitsync.model.errors import GitsyncError, Problem
 from gitsync.model.ids import SyncId
+from gitsync.model.journal import Event
 from gitsync.model.report import Report
+from gitsync.model.sync_object import SyncObject
 from gitsync.operations.caller import Caller
-from gitsync.operations.status.rows import CONTROLLER_LEASES, Leases, Row, lease_entry, row_of, rows_of
-from gitsync.report.stored import last_report
+from gitsync.operations.status.freshness import CONTROLLER_LEASES, Heartbeats, heartbeat_of
+from gitsync.operations.status.rows import Row, row_of, rows_of
+from gitsync.report.stored import last_report, report_of
+from gitsync.state.store import State
 from gitsync.state.syncs import get_sync, list_syncs
 
 
@@ -30,19 +35,28 @@ class LastPass:
         return self.stored or Report(self.row.id, commit, phase or "Progressing", (), errors)
 
 
-def status(caller: Caller, id: SyncId) -> LastPass:
+def status(caller: Caller, id: SyncId, context: str = "") -> LastPass:
+    """`context` marks the row, if several clusters are shown together."""
     sync = get_sync(caller.client, id)
-    row = row_of(sync, _leases(caller, id.namespace))
+    row = row_of(sync, _heartbeats(caller, id.namespace), context)
     try:
         return LastPass(row, last_report(caller.client, sync))
     except GitsyncError as error:
         return LastPass(row, None, error)
 
 
-def overview(caller: Caller, namespace: str) -> list[Row]:
+def report_and_journal(client: Client, sync: SyncObject) -> tuple[Report | None, list[Event]]:
+    """From one read of the state."""
+    state = State(client, sync.id)
+    state.load()
+    state.journal.belong_to(sync.body["metadata"]["uid"])
+    return report_of(state, sync), state.journal.everything()
+
+
+def overview(caller: Caller, namespace: str, context: str = "") -> list[Row]:
     """The Syncs of `namespace`, or of all if that is empty, with the most urgent first."""
     syncs = list_syncs(caller.client, namespace)
-    return rows_of(syncs, _leases(caller, namespace) if syncs else None)
+    return rows_of(syncs, _heartbeats(caller, namespace) if syncs else None, context)
 
 
 def relatives(caller: Caller, id: SyncId) -> list[Row]:
@@ -53,8 +67,9 @@ def relatives(caller: Caller, id: SyncId) -> list[Row]:
     return []
 
 
-def _leases(caller: Caller, namespace: str) -> Leases | None:
+def _heartbeats(caller: Caller, namespace: str) -> Heartbeats | None:
     try:
-        return dict(map(lease_entry, caller.client.list(LEASES, namespace, labels=CONTROLLER_LEASES)))
+        now = caller.client.transport.server_time()
+        return Heartbeats(dict(map(heartbeat_of, caller.client.list(LEASES, namespace, labels=CONTROLLER_LEASES))), now)
     except ApiError:
         return None

@@ -1,46 +1,43 @@
 """The list of Syncs, as the terminal and the dashboard show it."""
 
-import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from gitsync.kube.lease import DURATION, ROLE, lease_name
 from gitsync.masking.text import without_credentials
 from gitsync.model.errors import GitsyncError
 from gitsync.model.ids import SyncId
-from gitsync.model.jsondata import Json, dig
 from gitsync.model.status import Release, SyncStatus
 from gitsync.model.sync_object import SyncObject
-from gitsync.model.times import parse_timestamp
+from gitsync.operations.status.freshness import CLUSTER_SILENT, MANUAL, Freshness, Heartbeats, freshness_of
 from gitsync.sources.places import chart_origin
 from gitsync.state.syncs import is_manual
 from gitsync.views.commands import Commands
-from gitsync.views.standing import Standing, Tone, readable_status, standing_of
-from gitsync.views.words import counted, name_beside
+from gitsync.views.standing import Standing, readable_status, standing_of
+from gitsync.views.words import name_beside
 
-CONTROLLER_LEASES = f"{ROLE}=controller"
-UNATTENDED = "No controller is running it, so this is as of its last pass."
-_CLOCK_SKEW = 30
 _URGENCY = ("bad", "warn", "busy", "quiet", "good")
-_COUNTED = ("failed", "conflict", "held", "progressing", "edited", "skipped", "orphaned")
-
-Leases = Mapping[tuple[str, str], float]  # by namespace and name: when it runs out
-
-
-def lease_entry(lease: Json) -> tuple[tuple[str, str], float]:
-    renewed = dig(lease, "spec", "renewTime")
-    duration = dig(lease, "spec", "leaseDurationSeconds") or DURATION
-    key = (lease["metadata"]["namespace"], lease["metadata"]["name"])
-    return key, parse_timestamp(renewed) + duration + _CLOCK_SKEW if renewed else 0.0
+_COUNTED = ("failed", "unhealthy", "conflict", "held", "progressing", "edited", "skipped", "orphaned")
 
 
 @dataclass(frozen=True)
 class Row:
-    """One Sync in a list. It is `unattended` if no controller holds its Lease."""
+    """One Sync in a list."""
 
     sync: SyncObject
     standing: Standing
-    unattended: bool
+    freshness: Freshness
+    context: str = ""  # of its cluster, if several are shown together
+
+    @property
+    def title(self) -> str:
+        """Its state in a word or two."""
+        is_stale = self.freshness.cause not in ("", MANUAL) and self.standing.label != "Pending"
+        return f"Stale, was {self.standing.title}" if is_stale else self.standing.title
+
+    @property
+    def urgency(self) -> int:
+        """The lowest is the most urgent."""
+        return _URGENCY.index(self.standing.tone)
 
     @property
     def id(self) -> SyncId:
@@ -53,7 +50,7 @@ class Row:
     @property
     def is_current(self) -> bool:
         """Whether its last pass can be taken for the present."""
-        return self.standing.tone != "quiet" and self.standing.label not in ("Pending", "Invalid")
+        return not self.freshness.cause and self.standing.label not in ("Pending", "Invalid", "Suspended")
 
     def is_behind(self, release: Release | None) -> bool:
         desired = self.status.desired
@@ -78,7 +75,7 @@ class Row:
             return commands.line("resume")
         if self.standing.label == "Frozen":
             return commands.line("thaw")
-        if self.unattended and not self.standing.needs_a_person:
+        if self.freshness.unattended and not self.standing.needs_a_person:
             return commands.line("sync")
         return ""
 
@@ -93,7 +90,7 @@ class Row:
             "Path": spec.path,
             "Chart": chart_origin(spec.chart) if spec.chart else "",
             "Overlay": ", ".join(key for key, value in spec.overlay.to_json().items() if value) if spec.overlay else "",
-            "Mode": "observe" if spec.mode == "observe" else "",
+            "Mode": ", ".join(["observe"] * (spec.mode == "observe") + ["manual"] * is_manual(self.sync)),
             "Parent": name_beside(self.sync.parent, self.id) if self.sync.parent else "",
             "Ready when": "" if spec.ready == "healthy" else spec.ready,
             "Depends on": ", ".join(spec.depends_on),
@@ -102,45 +99,30 @@ class Row:
         return {name: value for name, value in facts.items() if value}
 
 
-def row_of(sync: SyncObject, leases: Leases | None) -> Row:
-    """`leases` is None if they cannot be read."""
+def row_of(sync: SyncObject, beats: Heartbeats | None, context: str = "", *, cluster_is_silent: bool = False) -> Row:
+    """`beats` is None if the Leases cannot be read."""
     standing = standing_of(sync)
-    unattended = (
-        leases is not None
-        and standing.label not in ("Invalid", "Suspended")
-        and leases.get((sync.id.namespace, lease_name(sync.id)), 0.0) < time.time()
-    )
-    if unattended and standing.tone == "good" and not is_manual(sync):
-        standing = standing._replace(tone="quiet")  # git may have moved on, and nothing would say so
-    return Row(sync, standing, unattended)
+    freshness = freshness_of(sync, standing, beats)
+    if cluster_is_silent:  # which is said once for the whole cluster
+        freshness = freshness._replace(unattended=False, cause=CLUSTER_SILENT, doubt="")
+    if cluster_is_silent or (freshness.cause and standing.label == "Synced"):
+        standing = standing._replace(tone="quiet")
+    return Row(sync, standing, freshness, context)
 
 
-def rows_of(syncs: Iterable[SyncObject], leases: Leases | None) -> list[Row]:
+def in_order_of_urgency(rows: Iterable[Row]) -> list[Row]:
+    return sorted(rows, key=lambda row: (row.urgency, row.context, row.id))
+
+
+def rows_of(syncs: Iterable[SyncObject], beats: Heartbeats | None, context: str = "") -> list[Row]:
     """The most urgent first."""
-    rows = [row_of(sync, leases) for sync in syncs]
-    return sorted(rows, key=lambda row: (_URGENCY.index(row.standing.tone), row.id))
+    return in_order_of_urgency(row_of(sync, beats, context) for sync in syncs)
 
 
-@dataclass(frozen=True)
-class Headline:
-    label: str
-    tone: Tone
-    explanation: str = ""
-
-
-def verdict_of(rows: Sequence[Row], *, stale: bool) -> Headline:
-    """One sentence that says whether git is live."""
-    if stale:
-        return Headline("Unknown whether git is live", "quiet")
-    if not rows:
-        return Headline("No Syncs yet", "quiet")
-    worst = rows[0].standing.tone
-    live = sum(row.standing.tone == "good" for row in rows)
-    explanation = f"{live:,} of {counted(len(rows), 'Sync')} up to date."
-    if urgent := sum(row.standing.needs_a_person for row in rows):
-        return Headline(f"{counted(urgent, 'Sync')} {'needs' if urgent == 1 else 'need'} a person", worst, explanation)
-    if worst == "busy":
-        return Headline("Git is not fully live yet", worst, explanation)
-    if worst == "quiet":
-        return Headline(f"{counted(len(rows) - live, 'Sync')} not following git", worst, explanation)
-    return Headline("Git is live", worst, explanation)
+def by_doubt(rows: Iterable[Row]) -> list[list[Row]]:
+    """Those that may be out of date, in one group for each cause."""
+    found: dict[str, list[Row]] = {}
+    for row in rows:
+        if row.freshness.doubt:
+            found.setdefault(row.freshness.cause, []).append(row)
+    return list(found.values())

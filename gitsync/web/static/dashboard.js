@@ -3,10 +3,12 @@
 "use strict";
 
 const POLL_MS = 1000;
-const DEADLINE_MS = 15000;
+const SLOW_MS = 7000;
+const DEADLINE_MS = 20000;
 const root = document.documentElement;
 let version = null;
 let latestRequest = 0;
+let lastAnswer = new Date();
 let timer;
 
 function patch(node, wanted) {
@@ -52,32 +54,49 @@ function patchChildren(parent, wanted) {
   }
 }
 
+function markOffline() {
+  root.classList.add("offline");
+  document.getElementById("last-answer").textContent = lastAnswer.toLocaleTimeString();
+  if (!document.title.startsWith("Stale")) document.title = `Stale · ${document.title}`;
+  version = null;
+}
+
 async function refresh() {
   clearTimeout(timer);
+  // An action's page stays as it was drawn, since that is what its button agrees to.
+  if (!document.querySelector("main[data-live]")) return;
   const request = ++latestRequest;
+  const slow = setTimeout(() => request === latestRequest && markOffline(), SLOW_MS);
   try {
-    const headers = version ? { "If-None-Match": version } : {};
+    const headers = { "X-Refresh": "1", ...(version && { "If-None-Match": version }) };
     const reply = await fetch(location.href, { headers, cache: "no-store", signal: AbortSignal.timeout(DEADLINE_MS) });
     const text = await reply.text();
     if (request !== latestRequest) return;
     if (reply.status !== 304) {
       if (!reply.headers.has("ETag")) throw new Error("not a page of the dashboard");
       const page = new DOMParser().parseFromString(text, "text/html");
-      patch(document.getElementById("main"), page.getElementById("main"));
+      for (const id of ["top", "main"]) patch(document.getElementById(id), page.getElementById(id));
       document.title = page.title;
       version = reply.headers.get("ETag");
     }
+    lastAnswer = new Date();
     root.classList.remove("offline");
   } catch {
     if (request !== latestRequest) return;
-    root.classList.add("offline");
-    if (!document.title.startsWith("Stale")) document.title = `Stale · ${document.title}`;
-    version = null;
+    markOffline();
+  } finally {
+    clearTimeout(slow);
   }
   timer = setTimeout(refresh, document.hidden ? 10 * POLL_MS : POLL_MS);
 }
 
-function show(url, delay) {
+// A link that was drawn before the last keys were typed does not have them yet.
+function show(address, delay) {
+  const url = new URL(address);
+  const text = document.getElementById("q").value;
+  url.searchParams.delete("page");
+  if (text) url.searchParams.set("q", text);
+  else url.searchParams.delete("q");
   history.replaceState(null, "", url);
   version = null;
   latestRequest++;
@@ -85,12 +104,11 @@ function show(url, delay) {
   timer = setTimeout(refresh, delay);
 }
 
-function search(text) {
-  const url = new URL(location.href);
-  url.searchParams.delete("page");
-  if (text) url.searchParams.set("q", text);
-  else url.searchParams.delete("q");
-  show(url, 120);
+// A second click would ask for the action again, and hide the answer to the first.
+function submit(event) {
+  const form = event.target;
+  if (form.id === "search" || form.hasAttribute("aria-busy")) event.preventDefault();
+  else form.setAttribute("aria-busy", "true");
 }
 
 async function copy(button) {
@@ -112,8 +130,8 @@ function switchTheme() {
   localStorage.setItem("theme", root.dataset.theme);
 }
 
-document.addEventListener("input", ({ target }) => target.id === "q" && search(target.value));
-document.addEventListener("submit", (event) => event.preventDefault());
+document.addEventListener("input", ({ target }) => target.id === "q" && show(location.href, 120));
+document.addEventListener("submit", submit);
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
 document.addEventListener("DOMContentLoaded", () => (timer = setTimeout(refresh, POLL_MS)));
 

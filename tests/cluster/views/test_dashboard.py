@@ -1,12 +1,17 @@
-import math
 import shlex
 
 from playwright.sync_api import expect
 
-from tests.support.faulty_proxy import FaultyProxy
+from tests.support.browsing import PHONE, look, serve_ui
 from tests.support.kube_objects import config_map
 
 HOSTILE = "<img src=x onerror=alert(1)>\"'{{7*7}}"
+TYPE_AND_CLICK_AT_ONCE = """() => {
+  const field = document.getElementById("q");
+  field.value = "web";
+  field.dispatchEvent(new Event("input", { bubbles: true }));
+  document.getElementById("filter-edited").click();
+}"""
 
 
 def test_an_edit_a_conflict_and_its_resolution_appear_with_no_reload(
@@ -57,9 +62,10 @@ def test_an_edit_a_conflict_and_its_resolution_appear_with_no_reload(
         }
     )
     expect(page.locator("#standing")).to_have_text("Conflict")
-    expect(page.locator("#filter-conflict")).to_have_text("conflict 2")
+    expect(page.locator("#filter-conflict")).to_have_text("conflict 1")
     expect(detail.locator("#conflicts pre")).to_have_text(["info", "warn", HOSTILE])
     expect(detail.locator("#waiting")).to_contain_text("held back")
+    look(detail, "object-conflict")
 
     pages = ["/", f"/syncs/gitsync-system/{ns}", f"/syncs/gitsync-system/{ns}/objects/Secret/{ns}/db"]
     texts = [page.request.get(f"http://{address}{path}").text() for path in pages]
@@ -85,39 +91,35 @@ def test_an_edit_a_conflict_and_its_resolution_appear_with_no_reload(
     assert all(url.startswith(f"http://{address}/") for url in requested)
 
 
-def test_a_lost_cluster_or_server_shows_as_stale_and_idling_asks_nothing(gitsync, plane, kube, repo, ns, page):
-    repo.commit({"web.yaml": config_map(ns, "web", LEVEL="info")})
-    gitsync("sync", ns, "--repo", repo, expect=0)
-    address, standing, good = gitsync.free_address(), page.locator("#standing"), page.locator("#standing .good")
-    with FaultyProxy(plane) as proxy:
-        ui = gitsync.start("ui", "--listen", address, "--kubeconfig", proxy.kubeconfig)
-        ui.wait_for(address)
-        page.goto(f"http://{address}/syncs/gitsync-system/{ns}")
-        expect(good).to_have_text("Synced")
-        green = good.evaluate("badge => getComputedStyle(badge).color")
+def test_the_search_and_the_filter_agree_and_survive_the_breadcrumb(gitsync, kube, repo, ns, page):
+    here = ("-n", ns, "--trusted-namespace", ns)
+    repo.commit({f"{name}.yaml": config_map(ns, name, A="1") for name in ("web-a", "web-b", "db")})
+    gitsync("sync", "shop", "--repo", repo, *here, expect=0)
+    for name in ("web-a", "db"):
+        kube.set_data(f"ConfigMap/{ns}/{name}", {"A": "2"})
+    gitsync("sync", "shop", *here, expect=0)
+    page.goto(serve_ui(gitsync, *here))
+    page.locator("#q").fill("sho")
+    page.locator("#filter-edited").click()
+    expect(page.locator("#filter-edited")).to_have_attribute("aria-current", "true")
+    page.locator("#syncs").get_by_role("link", name="shop").click()
 
-        def poll_twice():
-            for _ in range(2):
-                page.wait_for_event("response")
+    expect(page.locator("#filter-all")).to_have_text("all 3")
+    page.evaluate(TYPE_AND_CLICK_AT_ONCE)
+    rows = page.locator("#object-table tbody tr")
+    expect(rows).to_have_count(1)
+    expect(page.locator("#filters a")).to_have_text(["all 2", "edited 1"])
+    rows.get_by_role("link").click()
+    expect(page.locator("h1")).to_have_text("ConfigMap web-a")
+    expect(page.get_by_role("link", name="Drop the edit")).to_have_count(0)
 
-        poll_twice()
-        asked = len(proxy.seen)
-        poll_twice()
-        assert proxy.seen[asked:] == []
+    page.set_viewport_size(PHONE)
+    for button in page.locator("button").all():
+        assert min(button.bounding_box()[side] for side in ("width", "height")) >= 44, button.inner_text()
 
-        proxy.fail(".", 503, times=math.inf)
-        proxy.cut()
-        expect(standing).to_have_text("Stale, was Synced")
-        expect(page.locator("#object-table .good")).not_to_have_css("color", green)
-        proxy.heal()
-        expect(standing).to_have_text("Synced")
-
-        kube.patch(f"Sync.gitsync.dev/gitsync-system/{ns}", {"spec": {"interval": "1m"}})
-        expect(standing).to_have_text("Pending")
-        gitsync("sync", ns, expect=0)
-        expect(good).to_have_css("color", green)
-
-        expect(page.locator("#offline")).to_be_hidden()
-        assert ui.stop().status == 0
-        expect(page.locator("#offline")).to_be_visible()
-        expect(page.locator("#object-table .good")).not_to_have_css("color", green)
+    page.locator("#back-to-sync").click()
+    expect(page.locator("#q")).to_have_value("web")
+    expect(rows).to_have_count(1)
+    page.get_by_role("link", name="gitsync", exact=True).click()
+    expect(page.locator("#q")).to_have_value("sho")
+    expect(page.locator("#filter-edited")).to_have_attribute("aria-current", "true")

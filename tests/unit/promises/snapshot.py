@@ -26,8 +26,9 @@ from gitsync.model.spec import SyncSpec
 from gitsync.operations.capture.result import EditResult
 from gitsync.operations.status.rows import row_of
 from gitsync.state import crd
-from gitsync.web.dashboard import PAGES
+from gitsync.web.dashboard import ACTION, PAGES
 from gitsync.web.endpoints import endpoints
+from gitsync.web.links import CALLBACK, SIGN_IN, SIGN_OUT
 from gitsync.web.metrics import Metrics
 from tests.support import flux
 from tests.support.cli import Gitsync
@@ -186,7 +187,8 @@ def _formats() -> Iterator[str]:
 def _routes() -> Iterator[str]:
     for route in endpoints(ready=bool, metrics=Metrics(), hook=None).routes:
         yield from (f"route --listen {method} {route.path}" for method in route.methods - {"HEAD"})
-    yield from (f"route --ui GET {path}" for path in PAGES)
+    yield from (f"route --ui GET {path}" for path in (*PAGES, ACTION, SIGN_IN, CALLBACK))
+    yield from (f"route --ui POST {path}" for path in (ACTION, SIGN_OUT))
 
 
 def _metric(family: Metric) -> Iterator[str]:
