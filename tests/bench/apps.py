@@ -82,9 +82,9 @@ class _Run:
 
     def _reported(self, commit: str) -> float:
         waiting = set(self._apps)
-        with closing(self._rig.kube.api.watch(self._contender.collection, silence=PATIENCE)) as events:
+        with closing(self._rig.watch(self._contender.collection)) as events:
             while waiting:
-                _, body = next(events)
+                body = next(events)
                 if self._contender.has_applied(body, commit):
                     waiting.discard(body["metadata"]["name"])
             return time.perf_counter()

@@ -11,7 +11,7 @@ from gitsync.model.marks import DEFAULT_NAMESPACE
 from gitsync.state.crd import definition
 from tests.bench.many_syncs import served_by_git
 from tests.bench.results import Results, Sample, announce
-from tests.bench.rig import PATIENCE, Rig, Settings, fresh_rig, make_workload
+from tests.bench.rig import Rig, Settings, fresh_rig, make_workload
 from tests.support.controllers import Syncs, push
 from tests.support.processes import memory_mib
 from tests.support.waiting import eventually
@@ -81,8 +81,8 @@ class _Commits:
     def _await(self, commit: str) -> None:
         """Until every Sync has applied it."""
         waiting = set(self._names)
-        with closing(self._rig.kube.api.watch("/apis/gitsync.dev/v1/syncs", silence=PATIENCE)) as events:
-            for _, sync in events:
+        with closing(self._rig.watch("/apis/gitsync.dev/v1/syncs")) as events:
+            for sync in events:
                 assert dig(sync, "status", "phase") != "Failed", sync["status"]
                 if dig(sync, "status", "applied", "commit") == commit:
                     waiting.discard(sync["metadata"]["name"])

@@ -12,7 +12,7 @@ from gitsync.state.crd import definition
 from gitsync.tools import process
 from tests.bench.passes import APPLY
 from tests.bench.results import Results, Sample, announce
-from tests.bench.rig import PATIENCE, Rig, Settings, fresh_rig, make_workload
+from tests.bench.rig import Rig, Settings, fresh_rig, make_workload
 from tests.support.processes import memory_mib
 from tests.support.waiting import eventually
 
@@ -58,8 +58,8 @@ def _until_live(rig: Rig, url: str, paths: list[str]) -> Iterator[tuple[str, Sam
     controller = rig.gitsync.start("run")
     for stage in _STAGES if rig.settings.controllers else _STAGES[:1]:
         reached = set()
-        with closing(rig.kube.api.watch("/apis/gitsync.dev/v1/syncs", silence=PATIENCE)) as events:
-            for _, sync in events:
+        with closing(rig.watch("/apis/gitsync.dev/v1/syncs")) as events:
+            for sync in events:
                 assert dig(sync, "status", "phase") != "Failed", sync["status"]
                 if dig(sync, "status", stage, "commit") == commit:
                     reached.add(sync["metadata"]["name"])

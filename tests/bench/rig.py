@@ -4,10 +4,11 @@ import runpy
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from gitsync.model.jsondata import Json
 from gitsync.tools import process
 from gitsync.tools.programs import pinned
 from tests.bench.results import Sample
@@ -81,6 +82,12 @@ class Rig:
         assert status == 0, f"{argv} ended with status {status}:\n{log.read_text()[-3000:]}"
         return Sample(seconds, len(self.plane.audit.since(mark, user)), max(peaks))
 
+    def watch(self, path: str) -> Iterator[Json]:
+        """All that exist, then each change. It starts again if the server hangs up, as a busy one does."""
+        while True:
+            with closing(self.kube.api.watch(path, silence=PATIENCE)) as events:
+                yield from (body for _, body in events)
+
     def work_since(self, mark: int, user: str = "gitsync") -> list[Request]:
         """A controller's requests, but for watches and Leases."""
         requests = self.plane.audit.since(mark, user)
@@ -102,7 +109,7 @@ class Rig:
             assert len(self.kube.list("Deployment.apps")) == count
             return
         done = set()
-        for _, body in self.kube.api.watch("/apis/apps/v1/deployments", silence=PATIENCE):
+        for body in self.watch("/apis/apps/v1/deployments"):
             if any(each["reason"] == "NewReplicaSetAvailable" for each in body["status"].get("conditions", ())):
                 done.add(body["metadata"]["uid"])
             if len(done) == count:
