@@ -12,6 +12,7 @@ from gitsync.engine import holds
 from gitsync.engine.access import Access
 from gitsync.engine.bystander import Bystander
 from gitsync.engine.catch_up import load_state
+from gitsync.engine.deletion import delete_sync, delete_with_objects, is_dropped, is_going
 from gitsync.engine.echoes import Echoes
 from gitsync.engine.journal import open_journal, store_after_error, store_journal
 from gitsync.engine.lineage import check_rights
@@ -27,8 +28,7 @@ from gitsync.engine.tracking import RefTracker
 from gitsync.kube.client import Client
 from gitsync.kube.errors import Unreachable
 from gitsync.kube.live import Live, Type
-from gitsync.model.dropping import is_leaving
-from gitsync.model.errors import GitsyncError, Problem, UsageError
+from gitsync.model.errors import GitsyncError, UsageError
 from gitsync.model.ids import SECRET, ObjectId, SyncId
 from gitsync.model.jsondata import Json, dig, loads
 from gitsync.model.outcome import Outcome
@@ -44,10 +44,6 @@ from gitsync.report.status import status_after
 from gitsync.report.stored import as_rows, report_of
 from gitsync.state.store import State
 
-_BEING_DELETED = (
-    "this Sync is deleted once nothing is left to decide; `gitsync resume {}` keeps it, and restores its objects"
-)
-_DROPPED = "its parent has dropped this Sync, which is deleted once its objects are; declaring it in git again keeps it"
 _WATCH_DELAY = 1.0
 
 
@@ -148,7 +144,8 @@ class Session:
         if request != SyncRequest() or self._last_generation != sync.generation:
             rollback = None  # this pass calls for it again, if it is still due
         if isinstance(request, DeleteRequest) and not request.prune:
-            return self._remove(sync, Report(self.id, "", "Synced"))
+            delete_sync(self._client, sync, self._memory.state)
+            return replace(self._outcome(sync, sync, Report(self.id, "", "Synced")), ran=False)
         access = Access(sync, self._client, self._trusted_namespace, self._own.get, lambda id: self._named.get(id))
         holds.check_request(sync, request)
         if self._rights != (rights := (sync.spec.service_account_name, sync.spec.mode)):
@@ -170,9 +167,8 @@ class Session:
         before = self._last.report if self._last else report_of(state, sync, quiet_ones=False)
         if isinstance(request, ResumeRequest):
             state.change(deleting="")
-        is_going = is_leaving(sync.body) or state.summary.deleting == sync.body["metadata"]["uid"]
-        if isinstance(request, DeleteRequest) or is_going:
-            return self._delete_with_objects(access, request, watched)
+        if is_going(sync, request, state):
+            return self._deleting_pass(access, request, watched)
         self._progress("fetching", 0, 0)
         if has_objects := bool(self._memory.live.interests()):
             wanted, hold = self._wanted(access, request, fetch, rollback, is_routine)
@@ -371,33 +367,17 @@ class Session:
                 Access(sync, self._client, self._trusted_namespace, read).secret(name)
         return found
 
-    def _delete_with_objects(self, access: Access, request: Request, watched: bool) -> Outcome:
-        sync, state = access.sync, self._memory.state
+    def _deleting_pass(self, access: Access, request: Request, watched: bool) -> Outcome:
         check_rights(access)
         self._echoes.hand_on_all()
         self._take_events(watched)
         self._last_result = self._memory.last_render = None
-        is_dropped = is_leaving(sync.body) and not isinstance(request, DeleteRequest)
         work = Pass(self._memory, access, self._tracker, "apply", request, self._progress)
-        work.siblings.waits_for_heirs = is_dropped and self._is_lasting
-        result = work.delete_objects()
-        report = report_on(self.id, result)
-        if report.phase == "Synced":
-            state.save()
-            if is_dropped and not is_leaving(self._client.get(sync.object_id)):  # git has brought it back meanwhile
-                return self._outcome(sync, sync, report)
-            # No command may be there to show a dropped child's deletions, so they are logged and announced.
-            return replace(self._remove(sync, report), ran=is_dropped)
-        if is_dropped:
-            report = replace(report, warnings=(*report.warnings, Problem(_DROPPED)))
-        elif state.summary.deleting:
-            report = replace(report, warnings=(*report.warnings, Problem(_BEING_DELETED.format(self.id.name))))
-        return self._finish(sync, result, report, self._last.report if self._last else None)
-
-    def _remove(self, sync: SyncObject, report: Report) -> Outcome:
-        self._check_lease()
-        self._client.delete(sync.object_id, uid=sync.body["metadata"]["uid"])
-        return replace(self._outcome(sync, sync, report), ran=False)
+        work.siblings.waits_for_heirs = self._is_lasting and is_dropped(access.sync, request)
+        report, unfinished, is_news = delete_with_objects(work, access, request, self._memory.state)
+        if unfinished:
+            return self._finish(access.sync, unfinished, report, self._last.report if self._last else None)
+        return replace(self._outcome(access.sync, access.sync, report), ran=is_news)
 
     def _suspended(self, sync: SyncObject, request: Request) -> Outcome:
         state = self._memory.state
