@@ -245,12 +245,14 @@ class SyncWorker:
         watched = not ticket and ((cause == "event" and fetch is None) or context.watches.healthy(subscriber))
         if not watched:
             self.polls.forget_secret()
-        with nullcontext() if cause in ("event", "request") else context.limiter.place():
+        with nullcontext() if cause in ("event", "request") else context.limiter.place() as give_way:
             if self._stopping and not ticket:
                 return
             sync = self._sync
             after_parent = bool(context.wake_relatives) and not ticket
-            outcome = session.run(sync, request, fetch=fetch, watched=watched, after_parent=after_parent)
+            outcome = session.run(
+                sync, request, fetch=fetch, watched=watched, after_parent=after_parent, give_way=give_way
+            )
         if not outcome.awaits_parent:
             self._tickets.record(outcome, sync.generation, ticket)
             if fetch is not None:

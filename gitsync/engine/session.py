@@ -88,15 +88,17 @@ class Session:
         fetch: float | None,
         watched: bool = False,
         after_parent: bool = False,
+        give_way: Callable[[], None] | None = None,
     ) -> Outcome:
         """Never raises. `watched` promises that every change to `interests()` has been passed to `notice`.
 
         With `after_parent`, a new commit waits a short while for the Sync's parent, which this process serves too.
+        `give_way` is called before a bystander writes its status, and may wait for the Syncs that have more to do.
         """
         began = time.monotonic()
         try:
             watched &= self._last_result is not None
-            outcome = self._run(sync, request or SyncRequest(), fetch, watched, after_parent)
+            outcome = self._run(sync, request or SyncRequest(), fetch, watched, after_parent, give_way)
         except Exception as raised:
             if request and isinstance(raised, UsageError) and request != SyncRequest():  # the command's fault alone
                 self._last_result = None
@@ -138,7 +140,13 @@ class Session:
         return self._memory.live, self._own, self._named, self._memory.state, self._memory.pods
 
     def _run(
-        self, sync: SyncObject, request: Request, fetch: float | None, watched: bool, after_parent: bool
+        self,
+        sync: SyncObject,
+        request: Request,
+        fetch: float | None,
+        watched: bool,
+        after_parent: bool,
+        give_way: Callable[[], None] | None,
     ) -> Outcome:
         rollback, self._due_rollback = self._due_rollback, None
         if request != SyncRequest() or self._last_generation != sync.generation:
@@ -181,7 +189,7 @@ class Session:
         if after_parent and (wait := self._parent_first.seconds_left(access, commit)):
             return self._put_off(sync, before, wait, is_routine=is_routine)
         events = self._take_events(watched) if has_objects else ()
-        if is_routine and not events and (outcome := self._without_pass(sync, wanted, hold)):
+        if is_routine and not events and (outcome := self._without_pass(sync, wanted, hold, give_way)):
             return outcome
         if after_parent and has_been_changed(access):
             return self._put_off(sync, before, _WATCH_DELAY, is_routine=False)
@@ -296,7 +304,9 @@ class Session:
         memory.touch(events)
         return events
 
-    def _without_pass(self, sync: SyncObject, wanted: Wanted, hold: Hold | None) -> Outcome | None:
+    def _without_pass(
+        self, sync: SyncObject, wanted: Wanted, hold: Hold | None, give_way: Callable[[], None] | None
+    ) -> Outcome | None:
         """The outcome, if a pass would find the objects as the last one did. A failure is always worth another try."""
         last, memory = self._last_result, self._memory
         if not (last and self._last) or self._last.report.phase == "Failed" or last.outdated:
@@ -311,6 +321,8 @@ class Session:
             return None
         if result.hold and not last.hold and (wait := self._bystander.quiet_wait()):
             return replace(unchanged, again_in=min(wait, again_in or wait))
+        if give_way:
+            give_way()
         return self._finish(sync, result, report_on(self.id, result), self._last.report, is_bystander=True)
 
     def _again_in(self) -> float | None:

@@ -1,4 +1,5 @@
 import math
+import threading
 from contextlib import ExitStack
 
 from gitsync.controller.pass_limiter import PassLimiter
@@ -65,6 +66,32 @@ def test_passes_that_hang_do_not_keep_others_out():
     with ExitStack() as hanging:
         for _ in range(10):
             hanging.enter_context(limiter.place())
+
+
+def test_a_bystander_frees_its_place_and_goes_on_after_the_pass_that_has_work():
+    limiter, order, has_entered = PassLimiter(places=2, seconds=60, giving_way=60), [], threading.Semaphore(0)
+
+    def bystander():
+        with limiter.place() as give_way:
+            has_entered.release()
+            give_way()
+            order.append("bystander")
+
+    threads = [threading.Thread(target=bystander) for _ in range(5)]
+    with limiter.place():
+        for thread in threads:
+            thread.start()
+            assert has_entered.acquire(timeout=30)
+        order.append("concerned")
+    for thread in threads:
+        thread.join()
+    assert order == ["concerned", *["bystander"] * 5]
+
+
+def test_a_bystander_does_not_wait_for_ever_behind_a_pass_that_hangs():
+    limiter = PassLimiter(places=2, seconds=600, giving_way=0.01)
+    with limiter.place(), limiter.place() as give_way:
+        give_way()
 
 
 def test_a_commands_report_keeps_the_writes_of_all_its_passes():
