@@ -2,6 +2,8 @@
 
 import threading
 import time
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import prometheus_client
@@ -36,7 +38,9 @@ class Metrics:
         self._lock = threading.Lock()  # so that no scrape sees half an outcome
         self._of_syncs: list[Counter | Gauge | Histogram] = []
         self._counted: set[SyncId] = set()
-        self._shown: dict[SyncId, SyncStatus] = {}
+        # The further labels of each Sync's info series. The library's own search would walk those of every Sync.
+        self._info: dict[Gauge, dict[SyncId, set[tuple[str, ...]]]] = defaultdict(dict)
+        self._last_phase: dict[SyncId, str] = {}
         ProcessCollector(registry=self.registry)
         build = Gauge("gitsync_build_info", "The running version.", ["version"], registry=self.registry)
         build.labels(__version__).set(1)
@@ -63,34 +67,32 @@ class Metrics:
         id, report, status = outcome.sync.id, outcome.report, readable_status(outcome.sync)
         done = report.counts() if outcome.ran else {}
         with self._lock:
-            # Counters start at zero, so that `increase` sees their first step.
-            durations, delays = self._durations.labels(*id), self._delays.labels(*id)
-            for phase in PHASE_TONES:
-                self._phases.labels(*id, phase).set(phase == report.phase)
-                self._passes.labels(*id, phase).inc(outcome.ran and phase == report.phase)
-            for action in sorted(WRITES):
-                self._writes.labels(*id, action).inc(done.get(action, 0))
+            if self._last_phase.get(id) != report.phase:
+                self._show_phase(id, report.phase)
             if report.phase not in ("Failed", "Suspended"):
                 self._success.labels(*id).set_to_current_time()
-            if status != self._shown.get(id):
-                self._show_releases(id, status)
+            self._show_releases(id, status)
             if (outcome.ran or id not in self._counted) and not saw_no_objects(report):
                 self._count_objects(id, report)
             if not outcome.ran:
                 return
-            durations.observe(outcome.seconds)
+            self._passes.labels(*id, report.phase).inc()
+            for action in WRITES & done.keys():
+                self._writes.labels(*id, action).inc(done[action])
+            self._durations.labels(*id).observe(outcome.seconds)
             if report.phase == "Failed":
                 self._errors.labels(*id, report.reason or "Failed").inc()
             applied, before = status.applied, outcome.status_before.applied
             # A first sync and a rollback apply a commit of any age, which says nothing about speed.
             if applied and before and applied.commit != before.commit and outcome.committed and not status.rollback:
-                delays.observe(max(time.time() - outcome.committed, 0.0))
+                self._delays.labels(*id).observe(max(time.time() - outcome.committed, 0.0))
 
     def forget(self, id: SyncId) -> None:
         """The Sync is gone, or another replica has it."""
         with self._lock:
             self._counted.discard(id)
-            self._shown.pop(id, None)
+            for by_sync in (self._last_phase, *self._info.values()):
+                by_sync.pop(id, None)
             for metric in self._of_syncs:
                 metric.remove_by_labels(_naming(id))
 
@@ -103,21 +105,39 @@ class Metrics:
         self._of_syncs.append(metric)
         return metric
 
+    def _show_phase(self, id: SyncId, current: str) -> None:
+        """It also starts the counters at zero, so that `increase` sees their first step."""
+        self._last_phase[id] = current
+        for phase in PHASE_TONES:
+            self._phases.labels(*id, phase).set(phase == current)
+            self._passes.labels(*id, phase)
+        for action in sorted(WRITES):
+            self._writes.labels(*id, action)
+        for histogram in (self._durations, self._delays):
+            histogram.labels(*id)
+
     def _show_releases(self, id: SyncId, status: SyncStatus) -> None:
-        self._shown[id] = status
-        self._releases.remove_by_labels(_naming(id))
-        for role in ("desired", "applied", "healthy"):
-            if release := getattr(status, role):
-                self._releases.labels(*id, role, _label(release.commit), _label(release.version)).set(1)
+        releases = {"desired": status.desired, "applied": status.applied, "healthy": status.healthy}
+        series = [(role, _label(each.commit), _label(each.version)) for role, each in releases.items() if each]
+        self._replace_info(self._releases, id, series)
 
     def _count_objects(self, id: SyncId, report: Report) -> None:
         self._counted.add(id)
-        self._named.remove_by_labels(_naming(id))
         self._counts.labels(*id, "total").set(len(report.objects))
+        named: list[tuple[str, str]] = []
         for state, entries in by_state(report.objects).items():
             self._counts.labels(*id, state).set(len(entries))
-            for entry in entries[:OBJECTS_NAMED_PER_STATE] if state in _NAMED_STATES else ():
-                self._named.labels(*id, _label(str(entry.id)), state).set(1)
+            if state in _NAMED_STATES:
+                named += ((_label(str(entry.id)), state) for entry in entries[:OBJECTS_NAMED_PER_STATE])
+        self._replace_info(self._named, id, named)
+
+    def _replace_info(self, metric: Gauge, id: SyncId, series: Sequence[tuple[str, ...]]) -> None:
+        before, self._info[metric][id] = self._info[metric].get(id, set()), set(series)
+        for labels in before.difference(series):
+            metric.remove(*id, *labels)
+        for labels in series:
+            if labels not in before:
+                metric.labels(*id, *labels).set(1)
 
 
 def _naming(id: SyncId) -> dict[str, str]:
