@@ -1,12 +1,13 @@
 """Telling the Mask what a pass knows: which values are secret, and which text is git's own."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from gitsync.engine.access import Access
+from gitsync.engine.holdings import Holdings
 from gitsync.engine.memory import Memory
 from gitsync.masking.mask import Mask
-from gitsync.masking.secrets import Copy, Holder
+from gitsync.masking.secrets import Copy, Holder, Secrets
 from gitsync.masking.stated import COMPUTED, Stated, words_of
 from gitsync.masking.text import as_bytes, without_credentials
 from gitsync.model.desired import Desired, Manifest
@@ -79,22 +80,38 @@ class PassMask(Mask):
         holders = [each for each in self._all_holders() if not (isinstance(each, Copy) and each.base)]
         return Mask(lambda: holders, Stated(self._gits_copies, self._words, self._typed))
 
+    def _gather(self, secrets: Secrets) -> None:
+        """Only from what has changed since the last time, so that a small change to a large Sync stays cheap."""
+        now = self._holdings()
+        if secrets.is_crowded:
+            secrets.update(self._holders_in(now))
+        else:
+            secrets.add(self._holders_in(now.since(self._memory.gathered)))
+        self._memory.gathered = now
+
     def _all_holders(self) -> Iterator[Holder]:
+        return self._holders_in(self._holdings())
+
+    def _holdings(self) -> Holdings:
+        manifests = tuple(desired.manifests for desired in self._revisions)
+        return Holdings(manifests, self._memory.state.records.copy(), self._memory.live.known(SECRET))
+
+    def _holders_in(self, holdings: Holdings) -> Iterator[Holder]:
         memory = self._memory
         yield from self._replaced
-        for desired in self._revisions:
-            manifests = (each for manifest in desired.manifests for each in (manifest, *manifest.twins))
+        for of_revision in holdings.manifests:
+            manifests = (each for manifest in of_revision for each in (manifest, *manifest.twins))
             yield from (Copy.of(m) for m in manifests if m.secret or m.declared.kind == "Secret")
-        for id, stored in memory.state.records.items():
+        for id, stored in holdings.records.items():
             if id.kind == "Secret" or stored.secret:
                 yield from (_base(id, record) for record in (stored, stored.intent) if record and record.base)
-        yield from self._live_secrets()
+        yield from self._live_copies(holdings.live_secrets)
         yield from map(as_bytes, memory.state.passwords.values.values())
         yield from memory.expander.values_read(secret=True)
         yield from self._access.values_read
 
-    def _live_secrets(self) -> Iterator[Copy]:
-        return (_live(id, raw, self._memory.state.get(id)) for id, raw in self._memory.live.known(SECRET))
+    def _live_copies(self, secrets: Mapping[ObjectId, bytes]) -> Iterator[Copy]:
+        return (_live(id, raw, self._memory.state.get(id)) for id, raw in secrets.items())
 
     def _gits_copies(self) -> Iterator[Copy]:
         spec = self._access.sync.spec
@@ -120,7 +137,8 @@ class PassMask(Mask):
 
     def _typed(self) -> Iterator[str]:
         yield from (value.decode(errors="replace") for value in self._memory.expander.values_read(secret=False))
-        yield from (text for copy in self._live_secrets() if copy.base for text in copy.edits())
+        copies = self._live_copies(self._memory.live.known(SECRET))
+        yield from (text for copy in copies if copy.base for text in copy.edits())
 
 
 def _base(id: ObjectId, record: Record) -> Copy:

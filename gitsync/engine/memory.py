@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from gitsync.engine.backoff import Backoff
 from gitsync.engine.foresight import Foresight
+from gitsync.engine.holdings import Holdings
 from gitsync.engine.pod_follower import PodFollower
 from gitsync.kube.live import Live
 from gitsync.masking.secrets import Secrets
@@ -74,6 +75,7 @@ class Memory:
     expander: Expander = field(default_factory=Expander)
     checker: Checker = field(default_factory=Checker)
     secrets: Secrets = field(default_factory=Secrets)
+    gathered: Holdings = field(default_factory=Holdings)  # what `secrets` has been told of
     masked_at: int = -1  # the count of `secrets.changes` when all entries were last masked
     journal_masked_at: int = -1
     refusal: Refusal | None = None  # of the wanted revision, in the last pass

@@ -236,7 +236,7 @@ class Session:
 
         def syncs() -> dict[ObjectId, object]:
             """Not their annotations, or each command to a root would start a pass of every Sync below it."""
-            others = (SyncObject(loads(raw)) for _, raw in self._own.known(SYNC))
+            others = (SyncObject(loads(raw)) for raw in self._own.known(SYNC).values())
             return {
                 each.object_id: (each.parent, each.body.get("spec"), dig(each.body, "status", "definitions"))
                 for each in others

@@ -42,6 +42,7 @@ class Live:
         self.client = client
         self._objects: dict[ObjectId, _Held] = {}
         self._places: dict[Type, dict[str, int]] = {}
+        self._of_type: dict[Type, dict[ObjectId, None]] = defaultdict(dict)
         self._failures: dict[ObjectId, GitsyncError] = {}
         self._noticed: dict[ObjectId, tuple[str, bool]] = {}
         self._brought: dict[ObjectId, Json] = {}  # by a watch, for those noticed
@@ -65,11 +66,10 @@ class Live:
         held = self._objects.get(id)
         return held.resource_version if held and held.fresh and held.raw is not None else None
 
-    def known(self, type: Type) -> list[tuple[ObjectId, bytes]]:
+    def known(self, type: Type) -> dict[ObjectId, bytes]:
         """The objects of one kind as they were last read, as JSON."""
         with self._lock:
-            objects = list(self._objects.items())
-        return [(id, held.raw) for id, held in objects if id.kind == type[1] and id.group == type[0] and held.raw]
+            return {id: raw for id in self._of_type.get(type, ()) if (raw := self._objects[id].raw)}
 
     def is_missing(self, id: ObjectId) -> bool:
         held = self._objects.get(id)
@@ -137,7 +137,7 @@ class Live:
     def retain(self, ids: Collection[ObjectId]) -> None:
         with self._lock:
             for id in [id for id in self._objects if id not in ids]:
-                del self._objects[id]
+                del self._objects[id], self._of_type[id.type][id]
                 self._places[id.type][id.namespace] -= 1
 
     def interests(self) -> dict[Type, frozenset[str]]:
@@ -152,6 +152,8 @@ class Live:
 
         A `body` saves reading the object. It must come from a watch that has the same rights as this cache.
         """
+        if id not in self._objects:  # as for nearly every event, when a thousand Syncs share a namespace
+            return False
         with self._lock:
             held, before = self._objects.get(id), self._noticed.get(id)
             if held is None or (held.fresh and not is_newer(resource_version, held.resource_version)):
@@ -188,7 +190,7 @@ class Live:
         if id not in self._objects:
             with self._lock:
                 if id not in self._objects:
-                    self._objects[id] = _Held()
+                    self._objects[id], self._of_type[id.type][id] = _Held(), None
                     self._unread.add(id)
                     places = self._places.setdefault(id.type, {})
                     places[id.namespace] = places.get(id.namespace, 0) + 1

@@ -70,9 +70,12 @@ class Mask:
     @property
     def secrets(self) -> Secrets:
         if not self._is_current:
-            self._secrets.update(self._holders())
+            self._gather(self._secrets)
             self._is_current = True
         return self._secrets
+
+    def _gather(self, secrets: Secrets) -> None:
+        secrets.update(self._holders())
 
     def shown(self, value: _Shown, hidden_before: Mapping[str, Any] | None = None) -> _Shown:
         """`hidden_before` has the live values, by field, that were masked earlier and have not changed since."""

@@ -73,17 +73,29 @@ class Secrets:
         self.finder = Finder()
         self.changes = 0  # counts the times that a new value has turned up
         self._holders: set[Holder] = set()
+        self._room = -1
 
     def update(self, holders: Iterable[Holder]) -> None:
+        """With all that there are now."""
         present = set(holders)
-        if len(self._holders) > 2 * len(present) + _SPARE:
+        self._room = 2 * len(present) + _SPARE
+        if self.is_crowded:
             self.finder, self._holders = Finder(), set()
-        known = len(self.finder.values)
-        for holder in present - self._holders:
+        self.add(present)
+
+    def add(self, holders: Iterable[Holder]) -> None:
+        """With those that may be new since the last call. Nothing is forgotten."""
+        known, new = len(self.finder.values), set(holders) - self._holders
+        for holder in new:
             for value in holder.secrets() if isinstance(holder, Copy) else [holder]:
                 self.finder.add(part for part in parts_of(value) if len(part) >= SHORTEST_ANYWHERE)
-        self._holders |= present
+        self._holders |= new
         self.changes += len(self.finder.values) != known
+
+    @property
+    def is_crowded(self) -> bool:
+        """Whether so many holders may be gone that it is time for an `update`."""
+        return len(self._holders) > self._room
 
 
 def parts_of(value: bytes) -> set[bytes]:
