@@ -9,7 +9,7 @@ from gitsync.engine.cluster import LiveCluster
 from gitsync.engine.memory import Memory
 from gitsync.kube.errors import ApiError
 from gitsync.model import marks
-from gitsync.model.desired import Capabilities, Manifest
+from gitsync.model.desired import Capabilities, Manifest, RenderSlot, StoredRender
 from gitsync.model.ids import SECRET, ObjectId
 from gitsync.model.jsondata import Json, dig, dumps, loads
 from gitsync.model.secrecy import decoded
@@ -111,6 +111,12 @@ class LiveResolver:
             if release not in self._helm_releases:
                 self._helm_releases[release] = self._last_stored_by_helm(release)
             return self._helm_releases[release]
+
+    def stored_render(self, slot: RenderSlot, key: str) -> StoredRender | None:
+        return self._memory.state.renders.get(slot, key)
+
+    def keep_render(self, slot: RenderSlot, render: StoredRender | None) -> None:
+        self._memory.state.renders.keep(slot, render)
 
     def capabilities(self) -> Capabilities:
         self.capabilities_given = found = self._memory.live.client.discovery.capabilities()

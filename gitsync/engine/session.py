@@ -341,6 +341,8 @@ class Session:
             wanted = result.wanted.revision or result.wanted.head  # under a rollback, the ref's is not at fault
             commit = report.commit if result.hold else wanted.commit if wanted else ""
             store_journal(state, report, commit)
+            if sync.spec.mode == "apply":
+                state.save_renders(sync.body["metadata"]["uid"])
         memory.forget_unused(result.watched)
         self._echoes.after_pass(result.watched)
         stored_as = state.mark if state.is_ahead else ""

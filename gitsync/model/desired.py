@@ -115,6 +115,22 @@ class Withheld(NamedTuple):
     source: Location
 
 
+class RenderSlot(NamedTuple):
+    """The state keeps one render for each of these."""
+
+    release: str
+    as_install: bool  # it is rendered as a first install, whatever the cluster holds
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class StoredRender:
+    """What helm made of a Chart, as the state keeps it."""
+
+    key: str  # a digest of all its inputs, but for the Secrets that it looked up
+    findings: Json  # which fields are secret, which Secrets it looked up, and so on
+    raws: tuple[bytes, ...]
+
+
 @dataclass(frozen=True, slots=True)
 class NamedReaction:
     name: str  # "namespace/name"
@@ -184,6 +200,12 @@ class Resolver(Protocol):
 
     def revision(self, release: str, inputs: str) -> int:
         """How many installs and upgrades the release has had once these `inputs` are applied, Helm's included."""
+        ...
+
+    def stored_render(self, slot: RenderSlot, key: str) -> StoredRender | None: ...
+
+    def keep_render(self, slot: RenderSlot, render: StoredRender | None) -> None:
+        """For the next process. None drops the one that was kept."""
         ...
 
     def capabilities(self) -> Capabilities: ...

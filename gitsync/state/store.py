@@ -1,7 +1,7 @@
 """A Sync's records, in shards. A record never moves between shards, so no write can lose or double one."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
@@ -13,12 +13,14 @@ from gitsync.model.jsondata import Json
 from gitsync.state.journal import Journal
 from gitsync.state.passwords import Passwords
 from gitsync.state.records import NO_RECORD, Record, Summary
+from gitsync.state.renders import Renders
 from gitsync.state.secrets import Documents
 from gitsync.tools.parallel import for_each
 
 SHARD_BYTES = 192_000  # before compression: one commit rewrites little, and a first sync needs few requests
 _RECORD_OVERHEAD = 200
 _PASSWORDS = "passwords"
+_RENDERS = "renders"
 _JOURNAL = "journal"  # the first release looks neither at this document, nor at this key of a shard
 
 
@@ -45,6 +47,7 @@ class State:
         self.summary = self._saved_summary = Summary()
         self.passwords = Passwords()
         self.journal = Journal()
+        self.renders = Renders(self.records)
         self.damaged = False  # some of it could not be read
         self.loaded = False
         self.keeps_passwords = True  # false while the Sync only observes
@@ -62,6 +65,8 @@ class State:
                 self.damaged |= not self.passwords.load(document)
             elif name == _JOURNAL:
                 self.journal.load(document)
+            elif name == _RENDERS:
+                self.renders.load(document)
             elif name.startswith("state."):
                 shard = self._shards.setdefault(name, _Shard(name))
                 if document is not None and self._load_shard(shard, document):
@@ -171,6 +176,16 @@ class State:
             self._documents.write(_JOURNAL, document, owner)
 
         self.journal.save(write)
+
+    def save_renders(self, owner: str) -> None:
+        """After `save`, with the Sync's uid. It costs a request if a chart has rendered anew, and may fail."""
+
+        def write(document: Json) -> None:
+            self.before_write()
+            self._documents.write(_RENDERS, document, owner)
+
+        with suppress(GitsyncError):
+            self.renders.save(self.summary.charts, write)
 
     def _write(self, shard: _Shard, header: Json) -> None:
         self.before_write()

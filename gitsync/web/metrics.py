@@ -91,7 +91,8 @@ class Metrics:
         """The Sync is gone, or another replica has it."""
         with self._lock:
             self._counted.discard(id)
-            for by_sync in (self._last_phase, *self._info.values()):
+            self._last_phase.pop(id, None)
+            for by_sync in self._info.values():
                 by_sync.pop(id, None)
             for metric in self._of_syncs:
                 metric.remove_by_labels(_naming(id))

@@ -8,7 +8,7 @@ from typing import Any
 
 import pytest
 
-from gitsync.model.desired import Capabilities, Desired, Manifest
+from gitsync.model.desired import Capabilities, Desired, Manifest, RenderSlot, StoredRender
 from gitsync.model.errors import GitsyncError
 from gitsync.model.ids import ObjectId, SyncId
 from gitsync.model.jsondata import Json
@@ -55,6 +55,12 @@ class Live:
 
     def password(self, id: str, length: int, adopt: tuple[ObjectId, str] | None) -> str:
         return self.data[str(adopt[0])][adopt[1]] if adopt else f"Marker{id}".ljust(length, "7")
+
+    def stored_render(self, slot: RenderSlot, key: str) -> StoredRender | None:
+        return None
+
+    def keep_render(self, slot: RenderSlot, render: StoredRender | None) -> None:
+        pass
 
     def note_storage(self, release: str, namespace: str) -> None:
         pass

@@ -23,6 +23,12 @@ MEMORY_BYTES = 1024 * 1024 * 1024
 OUTPUT_BYTES = 128 * 1024 * 1024
 
 _slots = threading.BoundedSemaphore(min(os.cpu_count() or 1, 8))
+_asking_version = threading.Lock()
+
+_HELM_3 = b'Version:"v3'
+# A small chart's render is mostly helm's own start, a quarter of which goes into collecting garbage.
+_SMALL_CHART_BYTES = 128 * 1024
+_FEWER_COLLECTIONS = {"GOGC": "400", "GOMEMLIMIT": str(MEMORY_BYTES // 2)}
 
 # Helm reads JSON as YAML, which refuses or folds these.
 _UNFIT_FOR_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
@@ -76,11 +82,12 @@ class Template:
             (folder / "chart.tgz").write_bytes(_setting_revision(self.revision) + self.archive)
             (folder / "kubeconfig").touch(0o600)
             (folder / "kubeconfig").write_bytes(self._kubeconfig())
+            env = {"HOME": str(folder), "KUBECONFIG": str(folder / "kubeconfig"), "HELM_QPS": "1000"}
             done = process.run(
-                [helm, *self._arguments(helm)],
+                [helm, *self._arguments()],
                 stdin=values.encode(),
                 cwd=folder,
-                env={"HOME": str(folder), "KUBECONFIG": str(folder / "kubeconfig"), "HELM_QPS": "1000"},
+                env=env | _FEWER_COLLECTIONS if len(self.archive) < _SMALL_CHART_BYTES else env,
                 timeout=SECONDS,
                 memory=MEMORY_BYTES,
                 cpu_seconds=CPU_SECONDS,
@@ -89,7 +96,7 @@ class Template:
                 raise HelmFailed(done.stderr.decode(errors="replace") if done.returncode > 0 else "")
             return _read(folder / "out")
 
-    def _arguments(self, helm: Path) -> list[str]:
+    def _arguments(self) -> list[str]:
         # With --output-dir, Helm does not ask the cluster about each object, which fails if a CRD is yet to come.
         arguments = ["template", self.release, "chart.tgz", f"--namespace={self.namespace}", "--values=-"]
         arguments += ["--include-crds", "--output-dir=out", "--disable-openapi-validation"]
@@ -99,7 +106,7 @@ class Template:
         for flag, wanted in (
             ("--is-upgrade", self.upgrade),
             ("--dry-run=server", self.proxy),
-            ("--validate", self.proxy and _is_helm_3(helm)),  # or it would not ask what the cluster serves
+            ("--validate", self.proxy and _HELM_3 in version_of("helm")),  # or it would not ask what is served
             ("--skip-schema-validation", not self.validate),
         ):
             arguments += [flag] if wanted else []
@@ -114,11 +121,16 @@ class Template:
         return dumps(config)
 
 
+def version_of(name: str) -> bytes:
+    """As helm or kustomize prints it."""
+    with _asking_version:
+        return _version(programs.find(name))
+
+
 @cache
-def _is_helm_3(helm: Path) -> bool:
+def _version(program: Path) -> bytes:
     with process.private_folder() as folder:
-        done = process.run([helm, "version", "--short"], env={"HOME": str(folder)}, timeout=SECONDS)
-    return done.stdout.startswith(b"v3")
+        return process.run([program, "version"], env={"HOME": str(folder)}, timeout=SECONDS).stdout
 
 
 def _setting_revision(revision: int) -> bytes:

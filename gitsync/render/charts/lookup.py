@@ -6,6 +6,7 @@ import secrets
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from hashlib import sha256
 from http.server import BaseHTTPRequestHandler
 from socket import SHUT_RDWR
 from socketserver import ThreadingTCPServer
@@ -14,11 +15,12 @@ from typing import Any
 from gitsync.model.desired import Capabilities, Resolver
 from gitsync.model.errors import GitsyncError
 from gitsync.model.ids import ObjectId
-from gitsync.model.jsondata import dig, loads
+from gitsync.model.jsondata import dig, dumps, loads
 from gitsync.model.secrecy import scalars
 from gitsync.render.charts.served import NOT_FOUND, Reply, discovery_reply
 
 _SECRETS = re.compile(r"/api/v1/(?:namespaces/[^/?]+/)?secrets(?:/[^/?]+)?(?:\?.*)?")
+_CORE_KINDS = re.compile(r"/api/v1(?:\?.*)?")
 _OBJECTS = re.compile(r"/(?:api|apis/[^/?]+)/[^/?]+/[^?].*")
 
 BLIND = "/blind"  # added to the proxy's URL, it hides every object from `lookup`
@@ -54,6 +56,14 @@ class Lookups:
 
     def secrets_read(self) -> SecretsRead:
         return {request: _data(reply) for request, reply in self._replies.items() if _SECRETS.fullmatch(request[0])}
+
+    def asked_only_for_secrets(self) -> bool:
+        return all(_SECRETS.fullmatch(path) or _CORE_KINDS.fullmatch(path) for path, _ in self._replies)
+
+    def secret_digests(self) -> list[list[str]]:
+        """Each request for Secrets, with a digest of its answer."""
+        replies = sorted(each for each in self._replies.items() if _SECRETS.fullmatch(each[0][0]))
+        return [[*request, sha256(dumps([reply[0], _objects(reply)])).hexdigest()] for request, reply in replies]
 
     def found(self) -> set[ObjectId]:
         """The objects that a template may have seen."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from gitsync.masking.places import secret_edits
-from gitsync.model.desired import Capabilities, ChartRun, Manifest, Resolver, Waiting
+from gitsync.model.desired import Capabilities, ChartRun, Manifest, RenderSlot, Resolver, StoredRender, Waiting
 from gitsync.model.errors import GitsyncError, Problem, Refused
 from gitsync.model.jsondata import Json, dig, dumps, same
 from gitsync.model.kinds import ChartSpec
@@ -19,6 +19,7 @@ from gitsync.render.charts.lookup import Lookups, SecretsRead, unchanged
 from gitsync.render.charts.package import Origin, Package, build_package, origin_of
 from gitsync.render.charts.release import Release
 from gitsync.render.charts.rendering import Rendered, Rendering, TemplateError
+from gitsync.render.charts.stored import key_of, restored, to_store
 from gitsync.render.charts.traits import Traits, traits_of
 from gitsync.render.files import Files
 from gitsync.render.kustomize.aims import missed
@@ -41,6 +42,7 @@ class _Kept:
     outcome: Rendered | tuple[Problem, ...]
     source: Location
     secrets_read: SecretsRead = field(repr=False)
+    stored: StoredRender | None = None
 
 
 class Renderer:
@@ -165,31 +167,46 @@ class Renderer:
         upgrade = resolver.is_upgrade(run.release, inputs) if resolver and not as_install else False
         capabilities = _as_told(resolver.capabilities() if resolver else None, spec)
         placeholders = bool(release.values_secret.placeholders)
-        marks = (release.secret, release.secret_texts, placeholders, release.values_secret.adopts)
+        marks = (release.secret, tuple(sorted(release.secret_texts)), placeholders, release.values_secret.adopts)
         cluster = capabilities if traits.capabilities else capabilities and capabilities.kube_version
-        key = (run, upgrade, cluster, marks, release.patches, spec.crds, spec.skip_schema_validation, bare)
-        kept = self._renders.get(key)
+        confined = files.options.hosts is not None or not files.options.trusted
+        validate = not (placeholders or release.left_out) and not (confined and package.schema_reaches_out)
+        validate &= not spec.skip_schema_validation
+        key = (run, upgrade, cluster, marks, release.patches, spec.crds, validate, bare)
+        slot, kept = RenderSlot(name, as_install), self._renders.get(key)
         if kept is None or (resolver and not unchanged(kept.secrets_read, resolver)):
             asks = (traits.lookup or traits.capabilities) and not bare
             lookups = Lookups(resolver, capabilities) if resolver and capabilities and asks else None
-            confined = files.options.hosts is not None or not files.options.trusted
-            validate = not (placeholders or release.left_out) and not (confined and package.schema_reaches_out)
-            validate &= not spec.skip_schema_validation
             rendering = Rendering(release, package, values.data, traits, run, upgrade, capabilities, lookups, validate)
-            try:
-                outcome: Rendered | tuple[Problem, ...] = rendering.render()
-            except Refused as error:
-                if lookups and traits.lookup:  # what it lacks may turn up in the cluster, so the next pass tries again
-                    raise TemplateError(error.problems) from None
-                outcome = error.problems
-            kept = self._renders.put(
-                key, _Kept(outcome, release.unit.source, lookups.secrets_read() if lookups else {})
-            )
+            stored_key = key_of(key, release.patches) if resolver else ""
+            kept = _from_state(resolver, slot, stored_key, rendering) if resolver else None
+            kept = self._renders.put(key, kept or _from_helm(stored_key, rendering))
+        if resolver:
+            resolver.keep_render(slot, kept.stored)
         if not isinstance(kept.outcome, Rendered):
             raise TemplateError(kept.outcome)
         if kept.source != release.unit.source:
             kept.outcome, kept.source = _moved(kept.outcome, release.unit.source), release.unit.source
         return kept.outcome
+
+
+def _from_state(resolver: Resolver, slot: RenderSlot, key: str, rendering: Rendering) -> _Kept | None:
+    stored, source = resolver.stored_render(slot, key), rendering.release.unit.source
+    found = stored and restored(stored, rendering.run, source, resolver)
+    return _Kept(found[0], source, found[1], stored) if found else None
+
+
+def _from_helm(key: str, rendering: Rendering) -> _Kept:
+    """`key` is empty if there is no state to keep the render in."""
+    lookups, source = rendering.lookups, rendering.release.unit.source
+    try:
+        rendered = rendering.render()
+    except Refused as error:
+        if lookups and rendering.traits.lookup:  # what it lacks may yet turn up, so the next pass tries again
+            raise TemplateError(error.problems) from None
+        return _Kept(error.problems, source, {})
+    stored = to_store(key, rendered, lookups, rendering.run) if key else None
+    return _Kept(rendered, source, lookups.secrets_read() if lookups else {}, stored)
 
 
 def _as_told(cluster: Capabilities | None, spec: ChartSpec) -> Capabilities | None:

@@ -46,6 +46,7 @@ class Rendered:
     warnings: tuple[Problem, ...] = ()
     withheld: tuple[Withheld, ...] = ()
     overlaid: frozenset[str] = frozenset()  # the patches and images of the Sync's overlay that it has taken
+    is_random: bool = False  # a second render has given other objects
 
 
 class TemplateError(Refused):
@@ -82,13 +83,16 @@ class Rendering:
             # Without `lookup`, a chart may refuse to upgrade: it cannot find its passwords.
             alone = replace(real, proxy=proxy and proxy + BLIND, validate=False, upgrade=self.upgrade and not looks_up)
             blind = replace(alone, values=self._masked)
-            has_secrets = looks_up or not same(self._masked, self.values) or self.release.patches.has_secrets
+            has_secrets = not same(self._masked, self.values) or self.release.patches.has_secrets
             again = pool.submit(self._probe, self._at_later_time(real)) if self.traits.random else None
             sealed = pool.submit(self._probe, blind, blind=True) if has_secrets else None
             objects, warnings = self._objects(real)
+            if looks_up and not sealed and self.lookups and self.lookups.found():  # else nothing secret went in
+                sealed = pool.submit(self._probe, blind, blind=True)
             if sealed:
                 refuse_secret_names(self.release, objects, sealed.result())
             volatile = self._volatile(objects, again)
+            is_random = any(volatile.values())
             random = self._random(objects, volatile, again, replace(alone, revision=1, upgrade=False))
             hidden = _or_everything(objects, sealed.result()) if sealed else {}
             if looks_up and sealed and again:
@@ -96,7 +100,8 @@ class Rendering:
             withheld = self._withheld(objects, sealed.result(), blind) if sealed else ()
         if self.lookups and self.lookups.failure:
             raise self.lookups.failure
-        return replace(self._rendered(objects, volatile, random, hidden, warnings), withheld=withheld)
+        rendered = self._rendered(objects, volatile, random, hidden, warnings)
+        return replace(rendered, withheld=withheld, is_random=is_random)
 
     def _withheld(self, objects: Objects, sealed: Objects | GitsyncError, blind: Template) -> tuple[Withheld, ...]:
         """What the chart renders only without `lookup`. If it cannot render so, whatever `lookup` has found."""
