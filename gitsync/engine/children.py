@@ -18,17 +18,18 @@ from gitsync.state.records import Record
 
 def placed_children(records: Mapping[ObjectId, Record]) -> frozenset[ObjectId]:
     """The first release put a Sync that names no namespace into the target namespace, and its base shows that."""
-    bases = ((id, record.base) for id, record in records.items() if id.type == SYNC and record.base)
+    bases = (
+        (id, record.base) for id, record in records.items() if id.kind == "Sync" and id.type == SYNC and record.base
+    )
     return frozenset(id for id, base in bases if "namespace" not in loads(base)["metadata"])
 
 
 def check_children(targets: Targets, access: Access, memory: Memory) -> None:
     """Refuses what only the cluster shows: a cycle, a tree that is too deep, and a Secret beyond the parent's reach."""
-    children = [target for id, target in targets.by_id.items() if id.type == SYNC]
-    lineage = [each.id for each in (*access.ancestors, access.sync)] if children else []
+    lineage = [each.id for each in (*access.ancestors, access.sync)] if targets.children else []
     is_bound = Rights.of_sync(access.sync, access.trusted_namespace).account
     errors: list[tuple[GitsyncError, str]] = []
-    for target in children:
+    for target in targets.children:
         id, source = SyncId(target.id.namespace, target.id.name), target.manifest.source
         try:
             check_lineage(lineage, id)

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from itertools import filterfalse
 
 from gitsync.engine.bases import manifest_of
 from gitsync.kube.errors import ApiError
@@ -19,7 +20,7 @@ def with_dormant_hooks(targets: Targets, context: Context) -> Targets:
     declared = targets.by_id.keys() - targets.dormant.keys() if targets.dormant else targets.by_id.keys()
     kept = {id for release in targets.waves for id in context.chart_runs.get(release, {}).get("kept", ())}
     found = {}
-    for id in context.records.keys() - declared if declared else ():
+    for id in filterfalse(declared.__contains__, context.records) if declared else ():
         # `--take git` only drops its edits: pasted twice, it must not delete a password.
         is_let_go = context.decision == ResolveRequest(id, "live")
         if id.is_config and not is_let_go and (context.record(id).origin != "chart" or str(id) in kept):

@@ -9,7 +9,6 @@ from gitsync.model.ids import ObjectId
 from gitsync.model.jsondata import Json, dig, dumps
 from gitsync.model.kinds import HealthRule
 from gitsync.model.matching import matches
-from gitsync.model.sync_object import SYNC
 
 _OF_THE_COMMIT = ("desired", "applied", "healthy", "history", "availableUpdates", "lastProgressTime", "storedAs")
 
@@ -63,7 +62,7 @@ class Echoes:
     def after_pass(self, watched: Collection[ObjectId]) -> None:
         """`watched` are those that a Reaction or a hand-over looks at."""
         memory = self._memory
-        children = (id for id in memory.targets.by_id if id.type == SYNC and id not in watched)
+        children = (child.id for child in memory.targets.children if child.id not in watched)
         entries = filter(None, map(memory.entries.get, children))
         at_rest = {entry.id for entry in entries if entry.health == "healthy"} - memory.pending
         with self._lock:

@@ -97,11 +97,14 @@ class Memory:
         self.trees = (found, *[each for each in self.trees if each is not found][:1])
         return found
 
+    def unsettled_among(self, targets: Targets) -> set[ObjectId]:
+        """Those that would be pending with these targets."""
+        before, after = self.targets.by_id, targets.by_id
+        changed = () if after is before else (id for id, target in after.items() if before.get(id) is not target)
+        return {*changed, *(id for id in self.pending if id in after)}
+
     def retarget(self, targets: Targets) -> None:
-        before = self.targets.by_id
-        if targets.by_id is not before:
-            self.pending.update(id for id, target in targets.by_id.items() if before.get(id) is not target)
-        self.pending &= targets.by_id.keys()
+        self.pending = self.unsettled_among(targets)
         self.targets = targets
 
     def read_inventory(self) -> None:
@@ -133,7 +136,8 @@ class Memory:
         """Stop following the objects that nothing refers to any more."""
         self.users = {}
         for entry in self.entries.values():
-            self._note_uses(entry)
+            if entry.inputs:
+                self._note_uses(entry)
         self.outside_inputs = {id: known for id, known in self.outside_inputs.items() if id in self.users}
         self.live.retain({*self.targets.by_id, *self.state.records, *self.users, *watched})
         self.pods.retain(lambda id: id in self.entries and self.entries[id].health in ("progressing", "failed"))

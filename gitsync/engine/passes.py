@@ -1,7 +1,7 @@
 """One pass: which revision it reconciles, and what it notes of that."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
@@ -28,7 +28,7 @@ from gitsync.model.revision import Revision
 from gitsync.model.spec import SyncSpec
 from gitsync.plan.prune import PruneOptions
 from gitsync.report.reporting import PassResult
-from gitsync.state.records import Summary
+from gitsync.state.records import Record, Summary
 
 _ALLOW_PRUNE = re.compile(r"^Gitsync-Allow-Prune:[ \t]*true[ \t\r]*$", re.IGNORECASE | re.MULTILINE)
 _FROM_BASES = "{}, so its stored bases are reconciled, and nothing is pruned"
@@ -115,12 +115,13 @@ class Pass:
                 self._reconciler.siblings.is_rollback = wanted.rollback is not None
                 if is_new and self._reconciler.mode == "apply":
                     record_start(self._state, wanted, hold if overridden else None, self._by)
-                declared = self._declared() if is_new and summary.commit and not wanted.rollback else None
+                may_be_idle = is_new and summary.commit and not wanted.rollback
+                before = (self._state.records.copy(), self._state.summary) if may_be_idle else None
                 if self._chronicle and (is_new or not revision.commit):
                     self._chronicle.begin_release(revision)
                 self._note_release(rendered, revision, goes_back=self._is_rollback or wanted.rollback is not None)
                 result = self._reconcile_wanted(rendered)
-                no_release = declared is not None and declared == self._declared() and _is_all_written(result)
+                no_release = before is not None and self._holds_the_same(*before) and _is_all_written(result)
                 result = replace(result, overridden=overridden, no_release=no_release)
                 return replace(result, wanted=wanted, commit=revision.commit, config=rendered.desired.config)
             refusal = rendered
@@ -138,11 +139,15 @@ class Pass:
         result = replace(result, wake=min(filter(None, (result.wake, hold and hold.until)), default=None))
         return replace(result, wanted=wanted, commit=summary.commit, refusal=refusal, hold=hold, watched=watched)
 
-    def _declared(self) -> object:
-        """What the state holds of git's. It tells, at no cost, that a commit has changed nothing."""
-        state = self._state
-        objects = {id: (record.base, record.dropped) for id, record in state.records.items()}
-        return objects, state.summary.policies, state.summary.reaction_specs
+    def _holds_the_same(self, records: Mapping[ObjectId, Record], summary: Summary) -> bool:
+        """Whether the state holds of git's what it held before. It tells, at no cost, that a commit changed nothing."""
+        now = self._state
+        pairs = ((record, now.records.get(id)) for id, record in records.items())
+        return (
+            (summary.policies, summary.reaction_specs) == (now.summary.policies, now.summary.reaction_specs)
+            and len(records) == len(now.records)
+            and all(old is new or (new and (old.base, old.dropped) == (new.base, new.dropped)) for old, new in pairs)
+        )
 
     def _reconcile_wanted(self, rendered: Rendered) -> PassResult:
         observers, spec = self._observers, self._access.sync.spec

@@ -11,7 +11,6 @@ from gitsync.model import marks
 from gitsync.model.dropping import is_told_to_go
 from gitsync.model.ids import ObjectId
 from gitsync.model.report import Cause
-from gitsync.model.sync_object import SYNC
 from gitsync.plan.dropped_children import recall
 from gitsync.plan.room import lacks_room, pods_refused
 from gitsync.plan.steps import Plan
@@ -28,8 +27,9 @@ def refusals_for_room(memory: Memory, cluster: LiveCluster, recorder: Recorder) 
 def recalls(memory: Memory, cluster: LiveCluster, recorder: Recorder) -> Plan:
     """For the children that were told to go, and that git declares again."""
     steps = []
-    for id, target in memory.targets.by_id.items():
-        if id.type == SYNC and (entry := recorder.news.get(id) or memory.entries.get(id)):
+    for target in memory.targets.children:
+        id = target.id
+        if entry := recorder.news.get(id) or memory.entries.get(id):
             with suppress(ApiError):  # its entry says so
                 live = cluster.get(id, target.version)
                 if live and is_told_to_go(live) and marks.manager_of(live) == memory.sync:

@@ -68,7 +68,7 @@ class Renderer:
     def _with_arrivals(self, rendered: Rendered, revision: Revision) -> Rendered:
         """Renders again, if a sibling hands over objects that are made from its passwords or its charts."""
         memory, targets, used = self._memory, rendered.targets.by_id, rendered.resolver.passwords
-        unsettled = [t for id, t in targets.items() if id in memory.pending or memory.targets.by_id.get(id) is not t]
+        unsettled = [targets[id] for id in sorted(memory.unsettled_among(rendered.targets))]
         context = self._planner(rendered.policies).context
         found = arrivals.arriving(context, [t for t in unsettled if t.id.type not in rendered.targets.unserved])
         self._siblings.givers = sorted({*self._siblings.givers, *found})

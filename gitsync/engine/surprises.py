@@ -13,6 +13,7 @@ from gitsync.model.spec import SyncSpec
 from gitsync.model.sync_object import SYNC
 from gitsync.plan.targets import Target, Targets
 from gitsync.render.variables.leftovers import REFERENCE, REMEDY, keeps_its_text, texts_of
+from gitsync.state.records import NO_RECORD
 
 _MOST_NAMED = 10
 
@@ -21,10 +22,11 @@ def surprises(targets: Targets, memory: Memory, spec: SyncSpec, *, has_variables
     """A Sync that has variables is warned of every `${NAME}` as it renders, and needs no look at the cluster."""
     if spec.dialect == "argocd":  # its targetNamespace is as ours, and it fills in nothing
         return ()
+    records = memory.state.records
     due = [
         target
         for id, target in targets.by_id.items()
-        if memory.state.get(id).base != target.manifest.raw and target.manifest.origin not in ("chart", "values")
+        if records.get(id, NO_RECORD).base != target.manifest.raw and target.manifest.origin not in ("chart", "values")
     ]
     served = (each for each in due if each.id.type not in targets.unserved)
     return (*_elsewhere(due, memory, spec), *(() if has_variables else _unfilled(list(served), memory)))

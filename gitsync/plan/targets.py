@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from gitsync.kube.discovery import Discovery
 from gitsync.kube.errors import Unreachable
-from gitsync.model import marks
+from gitsync.model import marks, sync_object
 from gitsync.model.desired import Manifest
 from gitsync.model.errors import GitsyncError, Problem, Refused
 from gitsync.model.hooks import RUNNING_TYPES, Hook, hook_of
@@ -121,6 +121,7 @@ class Targets:
     waves: Mapping[str, tuple[int, int]] = field(default_factory=dict)  # the first and the last of each release
     digest: str = ""  # of all that is declared, if there are hooks of Argo CD
     dormant: Mapping[ObjectId, Target] = field(default_factory=dict)  # hooks in `by_id` that git no longer renders
+    children: tuple[Target, ...] = ()  # the Syncs
 
     def with_dormant(self, dormant: Mapping[ObjectId, Target]) -> "Targets":
         if dormant == self.dormant:
@@ -165,8 +166,19 @@ class Targets:
         unserved, defined = frozenset(scopes.unserved), frozenset(scopes.defined)
         waves = _waves(by_id.values())
         digest = _digest(by_id) if any(each.hook and not each.hook.by_helm for each in hooks) else ""
+        children = tuple(target for id, target in by_id.items() if id.type == sync_object.SYNC)
         return Targets(
-            by_id, manifests, by_manifest, target_namespace, unserved, defined, ordered, hooks, waves, digest
+            by_id,
+            manifests,
+            by_manifest,
+            target_namespace,
+            unserved,
+            defined,
+            ordered,
+            hooks,
+            waves,
+            digest,
+            children=children,
         )
 
 

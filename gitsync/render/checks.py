@@ -32,6 +32,7 @@ class Checker:
         self._checks: list[Check] = []
         self._target = ""
         self._judged: dict[Manifest, tuple[_Finding, ...]] = {}
+        self._last: tuple[Manifest, ...] | None = None  # what `_judged` is about
 
     def run(self, desired: Desired, target_namespace: str = "default") -> list[Problem]:
         """The warnings. Raises Refused if a check denies an object."""
@@ -44,11 +45,13 @@ class Checker:
         """Errors and warnings. `target_namespace` is what `match` sees for an object that names none."""
         checks = _in_force(desired.policies)
         if (checks, target_namespace) != (self._checks, self._target):
-            self._checks, self._target, self._judged = checks, target_namespace, {}
+            self._checks, self._target, self._judged, self._last = checks, target_namespace, {}, None
         known, deadline = self._judged, time.monotonic() + _SECONDS
         try:
-            manifests = (each for manifest in desired.manifests for each in (manifest, *manifest.twins))
-            self._judged = {m: known[m] if m in known else self._findings(m, deadline) for m in manifests}
+            if desired.manifests is not self._last:
+                manifests = (each for manifest in desired.manifests for each in (manifest, *manifest.twins))
+                self._judged = {m: known[m] if m in known else self._findings(m, deadline) for m in manifests}
+                self._last = desired.manifests
         except Refused as refusal:
             return list(refusal.problems), []
         findings = [finding for found in self._judged.values() for finding in found]

@@ -33,9 +33,13 @@ class Children:
 
     def __init__(self) -> None:
         self._made: dict[Manifest, Manifest] = {}
+        self._given: tuple[Manifest, ...] = ()
+        self._applied: tuple[Manifest, ...] = ()
 
     def as_applied(self, manifests: tuple[Manifest, ...], repository: Repository) -> tuple[Manifest, ...]:
         """All the manifests, in their order. Raises Refused with the faults of every child."""
+        if manifests is self._given:
+            return self._applied
         made: dict[Manifest, Manifest] = {}
         errors: list[tuple[GitsyncError, str]] = []
         for manifest in (each for each in manifests if each.declared.type == SYNC):
@@ -47,13 +51,18 @@ class Children:
             raise Refused.of(errors)
         if repeated := add_unique({}, made.values(), repository.options.target_namespace):
             raise Refused(repeated)
-        self._made = made
-        return tuple(made.get(each, each) for each in manifests) if made else manifests
+        self._made, self._given = made, manifests
+        self._applied = tuple(made.get(each, each) for each in manifests) if made else manifests
+        return self._applied
+
+    def exposures(self) -> Iterator[Problem]:
+        """Those of the children that `as_applied` has last given."""
+        return _exposures(self._made.values())
 
 
-def exposures(manifests: Iterable[Manifest]) -> Iterator[Problem]:
+def _exposures(children: Iterable[Manifest]) -> Iterator[Problem]:
     """A Sync is no Secret, and far more people may read it. What a dialect has made is as open as its original."""
-    for manifest in (each for each in manifests if each.declared.type == SYNC and not each.made_from):
+    for manifest in (each for each in children if not each.made_from):
         name, spec = manifest.declared.name, manifest.body["spec"]
         if holds_password(str(spec.get("repo"))):
             yield Problem(

@@ -19,7 +19,7 @@ from gitsync.model.translation import Definitions
 from gitsync.render.charts.crds import Chosen, add_crds
 from gitsync.render.charts.listing import as_listed
 from gitsync.render.charts.release import Release
-from gitsync.render.children import Children, exposures
+from gitsync.render.children import Children
 from gitsync.render.composing.precedence import overridden
 from gitsync.render.declarations import Declarations
 from gitsync.render.dialects.hint import hints
@@ -132,7 +132,7 @@ class Expander:
         refuse_shared_names((u, m) for u, out in outputs.items() if isinstance(u, ItemTemplate) for m in out.manifests)
         desired = self._assemble(repository, list(outputs.values()), self._overridden(repository, outputs))
         manifests = self._children.as_applied(desired.manifests, repository)
-        desired = replace(desired, manifests=manifests, warnings=(*desired.warnings, *exposures(manifests)))
+        desired = replace(desired, manifests=manifests, warnings=(*desired.warnings, *self._children.exposures()))
         desired = self._translation.noted_in(desired) if self._translation else desired
         if desired != self._last:
             self._last = desired
