@@ -16,9 +16,10 @@ from gitsync.kube.errors import ApiError, UnknownKind
 from gitsync.kube.live import Type
 from gitsync.kube.watch import Watch
 from gitsync.model.errors import GitsyncError
-from gitsync.model.ids import ObjectId
+from gitsync.model.ids import ObjectId, SyncId
 from gitsync.model.jsondata import Json
 from gitsync.model.sync_object import SYNC
+from gitsync.state.store import whose_state
 from gitsync.report.own_pods import POD
 
 log = logging.getLogger(__name__)
@@ -33,6 +34,7 @@ _MOST_POD_WATCHES = 20
 class Subscriber:
     """One Sync's callbacks. They run under a watch's lock, so they must be quick, and must not subscribe."""
 
+    sync: SyncId
     notice: Callable[[ObjectId, str, bool], object]
     relisted: Callable[[Type, str | None, Mapping[ObjectId, str]], object]
     sync_changed: Callable[[Json, bool], object]  # in place of `notice`, with whether only its commit has changed
@@ -160,6 +162,7 @@ class _KindWatch:
 
     def _on_event(self, scope: _Scope, body: Json, deleted: bool) -> None:
         id, version = ObjectId.of(body), body["metadata"]["resourceVersion"]
+        owner = whose_state(id)  # or every Sync would hear of each save of every other
         with self._lock:
             assert scope.versions is not None  # a watch lists first
             versions = scope.versions.setdefault(id.namespace, {})
@@ -174,7 +177,7 @@ class _KindWatch:
             for subscriber, wanted in self._subscribers(scope).items():
                 if id.namespace in wanted and id in scope.gists:
                     subscriber.sync_changed(body, scope.gists[id] == before)
-                elif id.namespace in wanted:
+                elif id.namespace in wanted and owner in (None, subscriber.sync):
                     subscriber.notice(id, version, deleted)
 
     def _on_error(self, scope: _Scope, error: GitsyncError) -> None:

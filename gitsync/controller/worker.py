@@ -176,7 +176,7 @@ class SyncWorker:
         def sync_changed(body: Json, is_echo: bool) -> None:
             self._note(session.sync_changed(body, is_echo=is_echo))
 
-        subscriber = Subscriber(notice, relisted, sync_changed)
+        subscriber = Subscriber(self.id, notice, relisted, sync_changed)
         try:
             self._loop(session, subscriber)
             if not self._stopping:

@@ -116,12 +116,12 @@ class Pass:
                 if is_new and self._reconciler.mode == "apply":
                     record_start(self._state, wanted, hold if overridden else None, self._by)
                 may_be_idle = is_new and summary.commit and not wanted.rollback
-                before = (self._state.records.copy(), self._state.summary) if may_be_idle else None
+                held = (self._state.records.copy(), self._state.summary) if may_be_idle else None
                 if self._chronicle and (is_new or not revision.commit):
                     self._chronicle.begin_release(revision)
                 self._note_release(rendered, revision, goes_back=self._is_rollback or wanted.rollback is not None)
                 result = self._reconcile_wanted(rendered)
-                no_release = before is not None and self._holds_the_same(*before) and _is_all_written(result)
+                no_release = held is not None and self._holds_the_same(*held) and _is_all_written(result)
                 result = replace(result, overridden=overridden, no_release=no_release)
                 return replace(result, wanted=wanted, commit=revision.commit, config=rendered.desired.config)
             refusal = rendered

@@ -1,5 +1,6 @@
 """A Sync's records, in shards. A record never moves between shards, so no write can lose or double one."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
@@ -22,6 +23,13 @@ _RECORD_OVERHEAD = 200
 _PASSWORDS = "passwords"
 _RENDERS = "renders"
 _JOURNAL = "journal"  # the first release looks neither at this document, nor at this key of a shard
+_OFTEN_SAVED = re.compile(rf"gitsync\.(?P<sync>.+)\.(?:state\.\d+|{_JOURNAL})")
+
+
+def whose_state(id: ObjectId) -> SyncId | None:
+    """The Sync whose shard or journal this is, if it is one."""
+    found = _OFTEN_SAVED.fullmatch(id.name) if id.type == SECRET else None
+    return SyncId(id.namespace, found["sync"]) if found else None
 
 
 @dataclass(eq=False)
