@@ -1,5 +1,6 @@
 """The identity of an object: neither its file nor its API version is part of it."""
 
+import sys
 from typing import NamedTuple, Self
 
 from gitsync.model.errors import UsageError
@@ -22,12 +23,17 @@ class ObjectId(NamedTuple):
         kind, _, group = parts[0].partition(".")
         if len(parts) not in (2, 3) or not all(parts) or not kind:
             raise UsageError(f"{text!r} is not an object; write Kind.group/namespace/name, like ConfigMap/shop/web")
-        return cls(group, kind, parts[1] if len(parts) == 3 else "", parts[-1])
+        return cls.lean(group, kind, parts[1] if len(parts) == 3 else "", parts[-1])
 
     @classmethod
     def of(cls, body: Json) -> Self:
         metadata = body["metadata"]
-        return cls(group_of(body["apiVersion"]), body["kind"], metadata.get("namespace") or "", metadata["name"])
+        return cls.lean(group_of(body["apiVersion"]), body["kind"], metadata.get("namespace") or "", metadata["name"])
+
+    @classmethod
+    def lean(cls, group: str, kind: str, namespace: str, name: str) -> Self:
+        """It shares its first three texts with other ids, so that many take less memory and compare faster."""
+        return cls(_shared(group), _shared(kind), _shared(namespace), name)
 
     @property
     def type(self) -> tuple[str, str]:
@@ -52,6 +58,10 @@ CRD = ("apiextensions.k8s.io", "CustomResourceDefinition")
 JOB = ("batch", "Job")
 ROLLOUT = ("argoproj.io", "Rollout")
 WORKLOADS = frozenset({("apps", "Deployment"), ("apps", "StatefulSet"), ("apps", "DaemonSet"), ROLLOUT})
+
+
+def _shared(text: str) -> str:
+    return sys.intern(text) if type(text) is str else text  # a manifest may not have been checked yet
 
 
 def group_of(api_version: str) -> str:

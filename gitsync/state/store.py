@@ -207,7 +207,7 @@ class State:
 
     def _load_shard(self, shard: _Shard, document: Json) -> bool:
         try:
-            records = {ObjectId(*row[:4]): Record.from_parts(*row[4:6]) for row in document["records"]}
+            records = {ObjectId.lean(*row[:4]): Record.from_parts(*row[4:6]) for row in document["records"]}
             summary = Summary(**document["summary"])
             sequence, count = int(document["sequence"]), int(document["shards"])
         except (LookupError, TypeError, ValueError, AttributeError, GitsyncError):
