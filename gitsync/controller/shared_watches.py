@@ -19,8 +19,8 @@ from gitsync.model.errors import GitsyncError
 from gitsync.model.ids import ObjectId, SyncId
 from gitsync.model.jsondata import Json
 from gitsync.model.sync_object import SYNC
-from gitsync.state.store import whose_state
 from gitsync.report.own_pods import POD
+from gitsync.state.store import whose_state
 
 log = logging.getLogger(__name__)
 
