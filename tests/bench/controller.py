@@ -150,11 +150,3 @@ class _Running:
             raise RuntimeError(f"the controller ended:\n{self._controller.output}")
         sync = self._rig.kube.get(f"Sync.gitsync.dev/{DEFAULT_NAMESPACE}/{SYNC}")
         return "gitSecret" in sync["spec"] and sync["status"]["observedGeneration"] == sync["metadata"]["generation"]
-
-    def _get(self, url: str) -> bytes:
-        try:
-            reply = self._http.request("GET", url)
-        except urllib3.exceptions.HTTPError as error:
-            raise AssertionError(str(error)) from None
-        assert reply.status == 200, f"{url}: {reply.status}"
-        return reply.data

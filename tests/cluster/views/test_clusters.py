@@ -78,6 +78,12 @@ def test_the_tree_has_the_worst_first_and_says_what_waits_for_what(gitsync, kube
     def wave(body, number):
         return annotated(body, "gitsync.dev/wave", str(number))
 
+    def leaf(*literals):
+        generator = {"name": "leaf", "literals": list(literals)}
+        return {
+            "leaf/kustomization.yaml": {"namespace": ns, "resources": ["user.yaml"], "configMapGenerator": [generator]}
+        }
+
     here = ("-n", ns, "--trusted-namespace", ns)
     files = {f"root/{name}.yaml": child(name) for name in ("a-fine", "b-rolling", "c-team")}
     files |= {"a-fine/map.yaml": config_map(ns, "fine", A="1"), "c-team/leaf.yaml": child("leaf")}
@@ -85,15 +91,17 @@ def test_the_tree_has_the_worst_first_and_says_what_waits_for_what(gitsync, kube
         "b-rolling/db.yaml": deployment(ns, "db", replicas=1),
         "b-rolling/app.yaml": wave(config_map(ns, "app"), 1),
     }
-    files |= {"leaf/map.yaml": config_map(ns, "leaf", A="1"), "leaf/later.yaml": wave(config_map(ns, "later"), 1)}
-    repo.commit(files)
+    repo.commit(files | leaf("A=1") | {"leaf/user.yaml": deployment(ns, "user", config="leaf")})
     gitsync("sync", "root", "--repo", repo, "--path", "root", "--recursive", "--wait", *here, expect=0)
     gitsync("freeze", "a-fine", "--reason", "The sale", *here, expect=0)
-    kube.set_data(f"ConfigMap/{ns}/leaf", {"A": "hotfix"})
-    files = {"a-fine/map.yaml": config_map(ns, "fine", A="2"), "leaf/map.yaml": config_map(ns, "leaf", A="2", B="new")}
+    [generated] = [
+        each["metadata"]["name"] for each in kube.list("ConfigMap", ns) if "leaf" in each["metadata"]["name"]
+    ]
+    kube.set_data(f"ConfigMap/{ns}/{generated}", {"A": "hotfix"})
+    files = {"a-fine/map.yaml": config_map(ns, "fine", A="2")}
     files |= {"b-rolling/db.yaml": deployment(ns, "db", replicas=1, image="app:pending")}
     files |= {"b-rolling/app.yaml": wave(config_map(ns, "app", A="2"), 1)}
-    repo.commit(files | {"leaf/later.yaml": wave(config_map(ns, "later", A="2"), 1)})
+    repo.commit(files | leaf("A=2", "B=new"))
     for name in ("a-fine", "b-rolling", "leaf"):
         gitsync.start("run", name, *here)
 
@@ -110,7 +118,7 @@ def test_the_tree_has_the_worst_first_and_says_what_waits_for_what(gitsync, kube
     look(page, "sync-children")
     page.locator("#children").get_by_role("link", name="leaf").click()
     expect(page.locator("#attention")).to_contain_text("It holds back data.B")
-    expect(page.locator("#held")).to_contain_text(f"ConfigMap/{ns}/later")
+    expect(page.locator("#held")).to_contain_text(f"Deployment.apps/{ns}/user")
     look(page, "sync-conflict")
     page.goto(f"{url}/syncs/{ns}/b-rolling")
     expect(page.locator("#attention")).to_contain_text(f"waits for Deployment.apps/{ns}/db")
