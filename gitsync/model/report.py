@@ -95,7 +95,7 @@ class Entry:
     skipped_by: tuple[SkipMark, ...] = ()  # on the live object, on the one that it succeeds, or in git
     outstays: bool = False  # git has dropped it, and only a skip mark keeps it
     may_recover: bool = False  # its health has failed, but too lately for anything to give up on it
-    changed_in: str = ""  # the commit that last changed it; only a stored report says so
+    changed_in: str = ""  # the commit that last changed it; only a stored report has it, and its JSON does not
 
     @property
     def is_withheld(self) -> bool:
@@ -142,7 +142,6 @@ class Entry:
             "restartedBy": [str(id) for id in self.restarted_by],
             "frozen": list(self.frozen),
             "succeeds": self.succeeds and str(self.succeeds),
-            "changedIn": self.changed_in,
             "skippedBy": internal and [list(mark) for mark in self.skipped_by],
             "outstays": internal and self.outstays,
             "mayRecover": internal and self.may_recover,
@@ -180,7 +179,6 @@ class Entry:
             skipped_by=tuple(SkipMark(*mark[:3]) for mark in data.get("skippedBy", ())),
             outstays=data.get("outstays", False),
             may_recover=data.get("mayRecover", False),
-            changed_in=data.get("changedIn", ""),
         )
 
 

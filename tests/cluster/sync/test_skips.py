@@ -2,6 +2,11 @@
 
 import shlex
 
+from gitsync.kube.client import Client
+from gitsync.model.ids import SyncId
+from gitsync.model.marks import DEFAULT_NAMESPACE
+from gitsync.report.stored import last_report
+from gitsync.state.syncs import get_sync
 from tests.support.controllers import Syncs
 from tests.support.kube_objects import annotated, config_map, secret
 
@@ -49,10 +54,11 @@ def test_a_skipped_object_shows_how_it_differs_and_how_to_end_the_skip(shop, pla
     assert Syncs(kube).status(ns)["counts"]["withheld"] == 2
 
 
-def test_each_object_names_the_commit_that_last_changed_it(shop, kube, ns):
+def test_each_object_names_the_commit_that_last_changed_it(plane, shop, kube, ns):
     def changed_in():
-        entries = shop("status", expect=None).objects
-        return {name.rpartition("/")[2]: entry["changedIn"] for name, entry in entries.items()}
+        client = Client.load(str(plane.kubeconfig))
+        report = last_report(client, get_sync(client, SyncId(DEFAULT_NAMESPACE, ns)))
+        return {entry.id.name: entry.changed_in for entry in report.objects if entry.id.kind == "ConfigMap"}
 
     def push(expect=0, **values):
         return shop.push(*(config_map(ns, k, key=v) for k, v in values.items()), expect=expect).json["commit"]

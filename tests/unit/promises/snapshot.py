@@ -67,7 +67,7 @@ def full_report() -> Report:
     differences = (Difference("data.a", "1", "2", "3", note="why"), Difference("data.b", redacted=True))
     ids, problems = (ObjectId.parse("Secret/shop/db"),), (Problem("message", "a.yaml:1"),)
     web = entry("web", "held", edits=differences, conflicts=differences, changes=differences, decision=True)
-    web = replace(web, health_reason="reason", inputs=ids, restarted_by=ids, frozen=("data.c",), changed_in="a")
+    web = replace(web, health_reason="reason", inputs=ids, restarted_by=ids, frozen=("data.c",))
     web = replace(web, waiting=differences, succeeds=ObjectId.parse("ConfigMap/shop/earlier"))
     others = (entry("a", "skipped"), entry("b", "orphaned"))
     return Report(SHOP, "a" * 40, "Failed", (web, *others), problems, problems, ("shop/reaction",), "Failed")
