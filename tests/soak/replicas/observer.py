@@ -71,7 +71,8 @@ class Observer:
     def _see(self, seen: Seen) -> None:
         metadata = seen.body["metadata"]
         metadata.pop("managedFields", None)
-        owner = _OWNER.search(f"{metadata['namespace']} {metadata['name']}")
+        about = seen.body.get("involvedObject", metadata)
+        owner = _OWNER.search(f"{about.get('namespace')} {about['name']}")
         with self.changed:
             self.newest = max(self.newest, seen.version)
             if feed := owner and self.feeds.get(owner[0]):
