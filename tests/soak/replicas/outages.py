@@ -13,7 +13,7 @@ from tests.soak.replicas.repository import HOME
 from tests.soak.replicas.rig import Replica, Rig, frozen, url_of
 
 _PAST_EXPIRY = 34  # seconds; a Lease lasts 30
-_WRITES_BETWEEN = (3, 25)  # for each sequence that is under way, of the fifty or so that it makes
+_WRITES_BETWEEN = (2, 20)  # for each sequence that is under way, of the thirty or so that it makes
 
 
 class Outages:

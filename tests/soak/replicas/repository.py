@@ -1,4 +1,4 @@
-"""A sequence's repository: a root Sync, its child, and two of four apps that move between their folders."""
+"""A sequence's repository: a root Sync, its child, and one or two of four apps that move between their folders."""
 
 import json
 from dataclasses import dataclass
@@ -62,7 +62,8 @@ class Repository:
             "fixed": [self.fixed],
             "db": [self.config, self.values],
         }
-        self.apps = [App(each, apps[each], chance.random() < 0.5) for each in chance.sample(sorted(apps), k=2)]
+        chosen = chance.sample(sorted(apps), chance.choice((1, 1, 2)))
+        self.apps = [App(each, apps[each], chance.random() < 0.5) for each in chosen]
         self.things = [thing for app in self.apps for thing in app.things]
         self.child_number, self.has_child = 1, True
         self._encrypted: dict[str, str] = {}

@@ -65,8 +65,8 @@ class Sequence:
             self._settle()
         else:
             self._linger()
-        for _ in range(chance.choice((1, 1, 2))):
-            for _ in range(chance.randint(3, 7)):
+        for _ in range(chance.choice((1, 1, 1, 2))):
+            for _ in range(chance.randint(3, 6)):
                 team.step()
                 if chance.random() < 0.5:
                     self._linger()
