@@ -96,13 +96,15 @@ class Sequence:
                     progress = time.monotonic()
                 if not lacking:
                     break
-            self._decide_something()
             now = time.monotonic()
             (outages.wants_calm.add if now - progress > _OVERDUE else outages.wants_calm.discard)(self._name)
             if outages.stopped.is_set():
                 raise InterruptedError
             if self._observer.broken or now - max(progress, outages.calm_since) > _STUCK:
                 raise Violation(self._observer.broken or f"no convergence: {'; '.join(lacking)}")
+            decisions = self.counts["resolves"]
+            self._decide_something()
+            progress = progress if decisions == self.counts["resolves"] else time.monotonic()
             time.sleep(0.2)
         outages.wants_calm.discard(self._name)
         feed.add(Settled())
