@@ -2,13 +2,13 @@
 
 import base64
 from collections.abc import Callable, Mapping
-from functools import cached_property
 
 from gitsync.engine.definitions import ForeseenDefinitions, SharedDefinitions
 from gitsync.engine.guests import GuestClient
 from gitsync.kube.client import Client
 from gitsync.kube.errors import ApiError
 from gitsync.model.bounds import BEYOND_LIMITS, Limit, why_source_is_beyond
+from gitsync.model.caching import cached_property
 from gitsync.model.errors import GitsyncError
 from gitsync.model.github_app import PUBLIC_APP_KEYS
 from gitsync.model.ids import ObjectId

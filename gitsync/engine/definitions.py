@@ -3,12 +3,12 @@
 import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
 
 from gitsync.kube.access_review import may
 from gitsync.kube.client import Client
 from gitsync.kube.errors import ApiError
 from gitsync.model.bounds import why_object_is_beyond
+from gitsync.model.caching import cached_property
 from gitsync.model.ids import ObjectId, SyncId
 from gitsync.model.jsondata import Json, dig
 from gitsync.model.rights import Rights

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 from difflib import get_close_matches
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 from gitsync.engine.access import Access
@@ -25,6 +25,7 @@ from gitsync.masking.mask import Mask
 from gitsync.masking.places import Redactor
 from gitsync.merge.embedded import format_of
 from gitsync.merge.findings import Finding, Kind
+from gitsync.model.caching import cached_property
 from gitsync.model.desired import Desired, Manifest
 from gitsync.model.dropping import is_leaving
 from gitsync.model.errors import GitsyncError, Problem, UsageError

@@ -5,11 +5,11 @@ import threading
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from gitsync.engine.access import Access
 from gitsync.engine.lineage import is_on_its_way_out
 from gitsync.kube.errors import ApiError, Unreachable
+from gitsync.model.caching import cached_property
 from gitsync.model.desired import Desired, Manifest, Waiting
 from gitsync.model.dropping import is_leaving
 from gitsync.model.errors import GitsyncError
@@ -206,7 +206,7 @@ class RepositorySiblings:
         own = self._access.sync
         theirs, ours = sync.body.get("spec"), own.body.get("spec")
         with suppress(GitsyncError):
-            if sync.spec.mode == "apply" and addresses(theirs) & addresses(ours):
+            if addresses(theirs) & addresses(ours) and sync.spec.mode == "apply":
                 if ref_of(theirs) == ref_of(ours):
                     return True
                 return self._branch(own) != "" and self._branch(sync) == self._branch(own)

@@ -1,7 +1,6 @@
 """Telling a person's edit from what the server defaults or normalises."""
 
 import re
-from functools import cached_property
 from typing import Any
 
 from gitsync.merge.defaults import is_default
@@ -10,6 +9,7 @@ from gitsync.merge.findings import Known, Situation
 from gitsync.merge.inherited import Inherited
 from gitsync.merge.ownership import Manager, Owners
 from gitsync.merge.path_set import PathSet
+from gitsync.model.caching import cached_property
 from gitsync.model.fields import ABSENT, FieldPath, format_path, get, parse_path
 from gitsync.model.jsondata import Json
 from gitsync.model.marks import GITOPS_MANAGERS

@@ -1,9 +1,10 @@
 """Who owns which field, by an object's managedFields, and how to take fields over."""
 
 from collections.abc import Callable, Iterable
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, NamedTuple
 
+from gitsync.model.caching import cached_property
 from gitsync.model.fields import ABSENT, FieldPath, Item, Step, get, key_text
 from gitsync.model.jsondata import Json, clone, dig, dumps, loads
 from gitsync.model.marks import FIELD_MANAGER, PEER_MANAGERS, SYNC_NAME

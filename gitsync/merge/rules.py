@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import cached_property
 from typing import NamedTuple
 
 from gitsync.model import marks
+from gitsync.model.caching import cached_property
 from gitsync.model.errors import GitsyncError
 from gitsync.model.fields import ABSENT, FieldPath, covers, get, parse_path
 from gitsync.model.ids import ObjectId

@@ -1,10 +1,9 @@
 """Finding the hotfixes in an object that Flux or Argo CD has deployed, for which gitsync has no base."""
 
-from functools import cached_property
-
 from gitsync.merge.evidence import Evidence
 from gitsync.merge.findings import Finding, Kind, Situation
 from gitsync.model import marks
+from gitsync.model.caching import cached_property
 from gitsync.model.fields import ABSENT, get
 from gitsync.model.ids import SECRET
 from gitsync.model.jsondata import Json, loads

@@ -1,7 +1,6 @@
 """Merge one object: base is what git said when last applied, git what it says now, live what the cluster has."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from gitsync.merge import settings
 from gitsync.merge.additions import Additions
@@ -15,6 +14,7 @@ from gitsync.merge.ownership import Owners
 from gitsync.merge.path_set import PathSet
 from gitsync.merge.takeover import Takeover
 from gitsync.model import marks
+from gitsync.model.caching import cached_property
 from gitsync.model.fields import ABSENT, FieldPath, get, put
 from gitsync.model.ids import WORKLOADS
 from gitsync.model.jsondata import Json, clone, dig

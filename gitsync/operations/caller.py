@@ -3,10 +3,10 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from gitsync.kube.client import Client
 from gitsync.kube.identity import user_name
+from gitsync.model.caching import cached_property
 from gitsync.model.errors import UsageError
 from gitsync.model.ids import ObjectId
 from gitsync.model.progress import Progress, no_progress

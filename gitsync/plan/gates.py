@@ -1,9 +1,9 @@
 """What a change must wait for: the health of lower waves, and the hooks before it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
 
 from gitsync.kube.errors import ApiError
+from gitsync.model.caching import cached_property
 from gitsync.model.ids import ObjectId
 from gitsync.model.jsondata import dig
 from gitsync.model.report import Cause, Entry

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 from gitsync.merge.findings import Finding, Kind
 from gitsync.model import marks
+from gitsync.model.caching import cached_property
 from gitsync.model.desired import Waiting
 from gitsync.model.fields import ABSENT
 from gitsync.model.hooks import hook_of

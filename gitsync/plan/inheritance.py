@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from gitsync.merge.equivalence import equivalent
 from gitsync.merge.findings import Finding, Kind, Mode
 from gitsync.merge.three_way import Merged, written
+from gitsync.model.caching import cached_property
 from gitsync.model.fields import ABSENT, FieldPath, covers, get, may_overlap, parse_path, put
 from gitsync.model.ids import ObjectId
 from gitsync.model.jsondata import Json, clone, dumps, same

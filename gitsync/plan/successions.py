@@ -1,10 +1,10 @@
 """Which of a Sync's objects succeeds which: by a new hash suffix, or because git says `gitsync.dev/was`."""
 
 from dataclasses import replace
-from functools import cached_property
 
 from gitsync.kube.errors import Unreachable
 from gitsync.model import marks
+from gitsync.model.caching import cached_property
 from gitsync.model.errors import GitsyncError
 from gitsync.model.ids import ObjectId
 from gitsync.model.jsondata import dig

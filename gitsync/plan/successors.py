@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 from gitsync.kube.errors import Unreachable
 from gitsync.merge.findings import Finding, Kind, Mode
 from gitsync.merge.three_way import Merged
+from gitsync.model.caching import cached_property
 from gitsync.model.errors import GitsyncError
 from gitsync.model.fields import format_path, may_overlap, parse_path
 from gitsync.model.ids import JOB, WORKLOADS, ObjectId

@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING
 
 from gitsync.model import limits
+from gitsync.model.caching import cached_property
 from gitsync.model.errors import GitsyncError, Problem, Refused
 from gitsync.model.location import Location
 from gitsync.model.revision import Tree

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
 
 from gitsync.masking.places import Redactor
+from gitsync.model.caching import cached_property
 from gitsync.model.desired import Manifest
 from gitsync.model.fields import ABSENT, get, put
 from gitsync.model.jsondata import Json, clone, dig

@@ -4,9 +4,9 @@ import posixpath
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
+from gitsync.model.caching import cached_property
 from gitsync.model.errors import GitsyncError
 from gitsync.model.jsondata import Json, dig, loads
 from gitsync.model.limits import FILE_BYTES

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache, partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from gitsync.masking.text import scrub
+from gitsync.model.caching import cached_property
 from gitsync.model.desired import Desired
 from gitsync.model.errors import GitsyncError
 from gitsync.model.fields import ABSENT, get, key_text

@@ -4,12 +4,13 @@ import posixpath
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, lru_cache, partial
+from functools import lru_cache, partial
 
 from gitsync.engine.access import Access
 from gitsync.engine.dry_run import DryRun
 from gitsync.kube.errors import Unreachable
 from gitsync.model import marks
+from gitsync.model.caching import cached_property
 from gitsync.model.desired import Desired
 from gitsync.model.errors import GitsyncError
 from gitsync.model.ids import ObjectId, SyncId

@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from functools import cached_property
 
 from gitsync.engine.access import Access
 from gitsync.kube.errors import ApiError
+from gitsync.model.caching import cached_property
 from gitsync.model.errors import GitsyncError
 from gitsync.model.jsondata import Json, dig
 from gitsync.model.repo_urls import same_repository

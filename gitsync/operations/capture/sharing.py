@@ -5,8 +5,8 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
 
+from gitsync.model.caching import cached_property
 from gitsync.model.errors import GitsyncError
 from gitsync.model.jsondata import Json, dig
 from gitsync.model.secrecy import scalars

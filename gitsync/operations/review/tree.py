@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 
 from gitsync.engine.access import Access
 from gitsync.engine.definitions import ForeseenDefinitions
@@ -14,6 +14,7 @@ from gitsync.kube.errors import Unreachable
 from gitsync.masking.mask import Mask
 from gitsync.masking.stated import Stated
 from gitsync.model import limits, marks
+from gitsync.model.caching import cached_property
 from gitsync.model.desired import Desired
 from gitsync.model.errors import GitsyncError, Problem, Refused
 from gitsync.model.ids import CRD, ObjectId, SyncId

@@ -3,8 +3,8 @@
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
+from gitsync.model.caching import cached_property
 from gitsync.model.desired import Capabilities, ChartRun, Manifest, Waiting, Withheld
 from gitsync.model.errors import GitsyncError, Problem, Refused
 from gitsync.model.fields import ABSENT, FieldPath, format_path, get

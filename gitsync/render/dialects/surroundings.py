@@ -6,9 +6,9 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
+from gitsync.model.caching import cached_property
 from gitsync.model.desired import Manifest, Resolver
 from gitsync.model.fields import FieldPath
 from gitsync.model.ids import ObjectId

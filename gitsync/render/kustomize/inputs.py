@@ -1,11 +1,11 @@
 """The content that kustomize is given: in the clear, or with stand-ins for everything encrypted."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any
 
 from gitsync.masking.secrets import SHORTEST_ANYWHERE
 from gitsync.masking.text import Finder, as_bytes
+from gitsync.model.caching import cached_property
 from gitsync.model.errors import GitsyncError, Problem, Refused
 from gitsync.model.fields import FieldPath
 from gitsync.model.jsondata import Json, clone, dig, leaves

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any
 
 from gitsync.model.bounds import glob_matches
+from gitsync.model.caching import cached_property
 from gitsync.model.errors import GitsyncError
 from gitsync.model.ids import ObjectId
 from gitsync.model.jsondata import Json, dig

@@ -4,9 +4,9 @@ import posixpath
 import re
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase, translate
-from functools import cached_property
 from typing import NamedTuple
 
+from gitsync.model.caching import cached_property
 from gitsync.model.revision import Tree
 from gitsync.render.filtered import FilteredTree
 
