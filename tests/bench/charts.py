@@ -8,6 +8,7 @@ from tests.bench.rig import SYNC, Settings, fresh_rig
 
 _CHART = "stories/4-database-password/charts/orders/charts/database"
 _OBJECTS_EACH = 3
+_SECOND = "unchanged, right after the first"
 
 
 def measure(settings: Settings, results: Results) -> None:
@@ -21,6 +22,8 @@ def measure(settings: Settings, results: Results) -> None:
             rig.repo.commit({f"{name}/release.yaml": _release(name) for name in names})
 
             results.add(f"{ours}, first", objects, rig.time_gitsync("sync", SYNC, "--repo", rig.repo))
+            # Only now does `lookup` find the passwords that the first has made, so this one has to render again.
+            results.add(f"{ours}, {_SECOND}", objects, rig.time_gitsync("sync", SYNC))
             results.add(f"{ours}, unchanged", objects, rig.time_gitsync("sync", SYNC))
             runs = [rig.time_tool("helm4", "template", name, rig.repo.path / name / "chart") for name in names]
             results.add(theirs, objects, Sample(sum(run.seconds for run in runs)))
@@ -29,7 +32,7 @@ def measure(settings: Settings, results: Results) -> None:
             rig.await_quiet(5)
             rig.time_gitsync("sync", SYNC)  # by its end the controller has rendered them all
             results.add(f"{ours}, unchanged, asked of a controller", objects, rig.time_gitsync("sync", SYNC))
-    for which, target in (("first", 2), ("unchanged", 1), ("unchanged, asked of a controller", None)):
+    for which, target in (("first", 2), (_SECOND, 1), ("unchanged", 1), ("unchanged, asked of a controller", None)):
         results.ratio(f"{ours}, {which}", objects, theirs, target)
 
 
