@@ -68,7 +68,9 @@ class Checkups:
                 return Diagnosis(before.health, before.health_reason, before.may_recover)
             if is_unseen(live):
                 memory.pods.give_head_start(live)
-            pods, error = memory.pods.troubled_pods(live)
+                pods = []
+            else:
+                pods, error = memory.pods.troubled_pods(live)
         if error and verdict[0] != "healthy":
             return Diagnosis(verdict[0], f"{verdict[1]}; {error}")
         if id.type == JOB and before and not pods and (verdict[0] == "failed" or says(live["status"], "FailureTarget")):

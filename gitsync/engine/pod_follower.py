@@ -37,6 +37,7 @@ class _Listing:
 class _Followed:
     selector: str
     not_before: float = 0.0
+    is_unseen: bool = False  # by its controller, whose first status will start a pass
     due: float | None = None  # when to look again, whatever the watch says
     version: str = ""  # of the last list; empty if there is none, and so nothing to watch for
     noticed: str = ""  # the latest version that the watch has told of
@@ -59,15 +60,17 @@ class PodFollower:
         self._round = 0
 
     def give_head_start(self, workload: Json) -> None:
-        """A rollout has just begun."""
+        """A rollout is about to begin. Until the workload's controller has seen it, no pod has anything to tell."""
         followed = self._follow(workload)
-        followed.not_before = followed.due = time.time() + _HEAD_START
-        followed.version, followed.causes = "", {}
+        followed.not_before, followed.is_unseen = time.time() + _HEAD_START, True
+        followed.version, followed.causes, followed.due = "", {}, None
 
     def troubled_pods(self, workload: Json) -> tuple[list[OwnPod], str]:
         """Those that have something to tell, and why they cannot be read if that is so."""
         id = ObjectId.of(workload)
-        listing = self._look(id, self._follow(workload))
+        followed = self._follow(workload)
+        followed.is_unseen = False
+        listing = self._look(id, followed)
         if listing is None:
             return [], ""
         return own_pods(workload, listing.troubled.get(id, ()), self._owners(id.namespace, listing)), listing.error
@@ -149,7 +152,10 @@ class PodFollower:
 
     def _look(self, id: ObjectId, followed: _Followed) -> _Listing | None:
         now = time.time()
+        if followed.is_unseen:
+            return None
         if now < followed.not_before:
+            followed.due = followed.not_before
             return None
         with self._lock:
             noticed, followed.noticed = followed.noticed, ""
