@@ -47,7 +47,7 @@ class _Commits:
         """`paths` are those of the Syncs that no parent declares. The commits concern the first of `names`."""
         self._rig, self._names, self._key, self._hooked = rig, names, secrets.token_hex(16), next(iter(paths))
         rig.kube.apply(definition())
-        rig.kube.namespace(DEFAULT_NAMESPACE)
+        rig.namespace(DEFAULT_NAMESPACE)
         syncs = Syncs(rig.kube)
         secret = syncs.webhook_secret("git", self._key)
         for name, path in paths.items():

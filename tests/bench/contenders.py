@@ -43,7 +43,7 @@ class Gitsync:
     def __init__(self, rig: Rig, url: str) -> None:
         self._rig, self._url, self._key = rig, url, secrets.token_hex(16)
         rig.kube.apply(definition())
-        rig.kube.namespace(DEFAULT_NAMESPACE)
+        rig.namespace(DEFAULT_NAMESPACE)
         self._secret = Syncs(rig.kube).webhook_secret("git", self._key)
 
     @contextmanager
@@ -69,6 +69,7 @@ class ArgoCD:
     collection = f"/apis/argoproj.io/v1alpha1/namespaces/{argocd.NAMESPACE}/applications"
 
     def __init__(self, rig: Rig, url: str) -> None:
+        rig.namespace(argocd.NAMESPACE)
         self._rig, self._url, self._argo = rig, url, argocd.ArgoCD(rig.plane, None)
         rig.kube.apply(repository.default_project())
 

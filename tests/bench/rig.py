@@ -82,6 +82,14 @@ class Rig:
         assert status == 0, f"{argv} ended with status {status}:\n{log.read_text()[-3000:]}"
         return Sample(seconds, len(self.plane.audit.since(mark, user)), max(peaks))
 
+    def namespace(self, name: str) -> None:
+        """With the ServiceAccount that `kube` waits for, which nobody makes if the controller manager is off."""
+        self.kube.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
+        if not self.settings.controllers:
+            self.kube.api.request(
+                "POST", f"/api/v1/namespaces/{name}/serviceaccounts", {"metadata": {"name": "default"}}
+            )
+
     def watch(self, path: str) -> Iterator[Json]:
         """All that exist, then each change. It starts again if the server hangs up, as a busy one does."""
         while True:
