@@ -9,11 +9,14 @@ from typing import Any
 
 from gitsync.engine.access import Access
 from gitsync.engine.catch_up import load_state
+from gitsync.engine.deletion import is_going
 from gitsync.engine.foresight import Foresight
-from gitsync.engine.holds import Holds, check_request, why_nothing_is_written
+from gitsync.engine.holds import Holds, check_request, check_rollback, why_nothing_is_written
+from gitsync.engine.lineage import check_rights
 from gitsync.engine.masks import PassMask
 from gitsync.engine.memory import Memory
 from gitsync.engine.notes import notes_in
+from gitsync.engine.origin import origin_of
 from gitsync.engine.passes import Pass, is_release
 from gitsync.engine.preview import preview
 from gitsync.engine.reconciler import Reconciler
@@ -34,9 +37,9 @@ from gitsync.model.ids import SECRET, ObjectId
 from gitsync.model.jsondata import dig
 from gitsync.model.outcome import KeptEdit
 from gitsync.model.progress import Progress, no_progress
-from gitsync.model.release import Wanted
+from gitsync.model.release import Hold, Wanted
 from gitsync.model.report import Report
-from gitsync.model.requests import DeleteRequest, Request, SyncRequest
+from gitsync.model.requests import DeleteRequest, Request, ResolveRequest, ResumeRequest, RollbackRequest, SyncRequest
 from gitsync.model.revision import Revision
 from gitsync.model.sync_object import SYNC, SyncObject
 from gitsync.model.translation import of_definitions
@@ -108,21 +111,39 @@ class DryRun:
         return self._with_holds(report, wanted, applied)
 
     def plan_request(self, request: Request) -> Report:
-        """What the pass of a command such as `resolve` or `rollback` would write. A release that is held stays out."""
+        """What the pass of a command such as `resolve` or `rollback` would write. A release that is held stays out.
+
+        It raises if the revision cannot be had, since a controller may have it. A decision needs none.
+        """
         check_request(self._sync, request)
+        check_rights(self._access)
+        if self._sync.spec.mode == "observe":
+            return Report(self._sync.id, "", "Synced", warnings=(Problem("the Sync only observes"),))
         memory = self._new_memory()
-        applied = memory.state.summary
-        wanted = self._tracker.wanted(self._access, request, self._since or time.monotonic(), applied.commit)
-        is_new = partial(
-            is_release, wanted.revision, self._sync.spec, applied, partial(self._tracker.same, self._access)
-        )
-        holds = Holds(self._tracker.same)
-        hold = holds.on(self._access, wanted, lambda: not wanted.rollback and is_new(), is_command=True)
+        if isinstance(request, ResumeRequest):
+            memory.state.change(deleting="")
         work = Pass(memory, self._access, self._tracker, "plan", request, self._progress)
-        result = work.run(wanted, hold)
-        if result.unmet_request:
-            raise result.unmet_request
+        if is_going(self._sync, request, memory.state):
+            result = work.delete_objects()
+        else:
+            result = work.run(*self._wanted_by(request, memory.state.summary))
+        if error := result.unmet_request or (None if isinstance(request, ResolveRequest) else result.refusal):
+            raise error
         return report_on(memory.sync, result)
+
+    def _wanted_by(self, request: Request, applied: Summary) -> tuple[Wanted, Hold | None]:
+        access, tracker, spec = self._access, self._tracker, self._sync.spec
+        wanted = tracker.wanted(access, request, self._since or time.monotonic(), applied.commit)
+        has_new_spec = applied.origin != origin_of(spec)
+
+        def is_new() -> bool:
+            goes_back = not has_new_spec and tracker.goes_back(access, wanted, request, applied.commit)
+            return not goes_back and is_release(wanted.revision, spec, applied, partial(tracker.same, access))
+
+        hold = Holds(tracker.same).on(access, wanted, is_new, is_command=True)
+        if isinstance(request, RollbackRequest):
+            check_rollback(self._sync, wanted, hold, has_new_spec=has_new_spec)
+        return wanted, hold
 
     def deletion(self, revision: Revision | None, *, for_comment: bool, is_untrusted: bool = False) -> Report:
         """What would become of its objects if its parent dropped it. Its siblings are read at `revision`."""

@@ -281,12 +281,9 @@ class Session:
     def _is_release(self, access: Access, wanted: Wanted, request: Request, is_routine: bool) -> bool:
         """Going back is none, unless it takes something new along."""
         memory, revision, render = self._memory, wanted.revision, self._memory.last_render
-        if revision and not self._has_new_spec(access.sync):
-            if isinstance(request, RollbackRequest):
-                if self._tracker.is_past(access, revision.commit, memory.state.summary.commit):
-                    return False
-            elif wanted.rollback:
-                return False
+        is_same_spec = not self._has_new_spec(access.sync)
+        if is_same_spec and self._tracker.goes_back(access, wanted, request, memory.state.summary.commit):
+            return False
 
         def same(applied: str, commit: str) -> bool:
             is_known = is_routine and not memory.reader.has_expired()

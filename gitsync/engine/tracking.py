@@ -84,8 +84,11 @@ class RefTracker:
         self._missing = "" if revision else commit
         return revision
 
-    def is_past(self, access: Access, commit: str, applied: str) -> bool:
-        """Whether going to `commit` is going back, and not a way to a release that has never begun."""
+    def goes_back(self, access: Access, wanted: Wanted, request: Request, applied: str) -> bool:
+        """Whether the wanted revision is an earlier one, and not a way to a release that has never begun."""
+        if not (wanted.revision and isinstance(request, RollbackRequest)):
+            return bool(wanted.revision and wanted.rollback)
+        commit = wanted.revision.commit
         if any(each.commit == commit for each in access.sync.status.history):
             return True
         remote = access.remote()
