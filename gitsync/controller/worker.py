@@ -78,6 +78,7 @@ class SyncWorker:
         self._noticed = False
         self._deeds: tuple[Deed, ...] = ()
         self._polled = now
+        self._unseen_poll: float | None = None  # its pass has been put off
         self.polls.want(now)
 
     def start(self) -> None:
@@ -240,7 +241,7 @@ class SyncWorker:
         ticket: Ticket | None = None,
     ) -> None:
         context, request = self._context, (ticket and ticket.request) or SyncRequest(deeds=self._take_deeds())
-        self._polled = fetch or self._polled
+        self._polled, self._unseen_poll = fetch or self._polled, fetch or self._unseen_poll
         # A command must see an edit that was made just before it, which the watch may not have brought yet.
         watched = not ticket and ((cause == "event" and fetch is None) or context.watches.healthy(subscriber))
         if not watched:
@@ -255,8 +256,9 @@ class SyncWorker:
             )
         if not outcome.awaits_parent:
             self._tickets.record(outcome, sync.generation, ticket)
-            if fetch is not None:
-                self.polls.seen(fetch, has_failed=outcome.report.phase == "Failed")
+            if self._unseen_poll is not None:
+                self.polls.seen(self._unseen_poll, has_failed=outcome.report.phase == "Failed")
+                self._unseen_poll = None
         if not self.lease.valid():
             return
         self.update(outcome.sync, time.monotonic())
