@@ -92,14 +92,17 @@ def _add_syncs(page: Page, branches: Sequence[Branch], namespace: str) -> None:
         ]
         for row, is_last in branches
     ]
+    spare = 2  # how many of the last columns a narrow terminal may drop
     if any(row.context for row, _ in branches):
+        spare = 4
         titles = (*titles[:2], "CONTEXT", *titles[2:])
         table = [[*cells[:2], row.context, *cells[2:]] for cells, (row, _) in zip(table, branches, strict=True)]
     header: list[Span] = [(title, "quiet") for title in titles]
+    cut_tables = ([cells[:-cut] for cells in (header, *table)] for cut in range(1, spare + 1))
     if page.fits([header, *table]) or not page.is_terminal:
         page.table([header, *table])
-    elif cut := next((cut for cut in (1, 2) if page.fits([cells[:-cut] for cells in (header, *table)])), 0):
-        page.table([cells[:-cut] for cells in (header, *table)])
+    elif narrower := next(filter(page.fits, cut_tables), None):
+        page.table(narrower)
     else:
         for cells in table:
             page.gap()

@@ -42,12 +42,12 @@ def resolve(
 ) -> Report:
     request = requests.ResolveRequest(caller.find_object(object), take, field, seen)
     stored = get_sync(caller.client, id)
-    if take == "git" and not field and (child := _leaving_child(caller, id, request.id)):
+    if take == "git" and not field and (child := leaving_child(caller, id, request.id)):
         return _delete_what_is_held(caller, id, child)
     return carry_out(caller, stored, request)
 
 
-def _leaving_child(caller: Caller, parent: SyncId, id: ObjectId) -> SyncObject | None:
+def leaving_child(caller: Caller, parent: SyncId, id: ObjectId) -> SyncObject | None:
     child = find_sync(caller.client, SyncId(id.namespace, id.name)) if id.type == SYNC else None
     return child if child and is_leaving(child.body) and manager_of(child.body) == parent else None
 
@@ -57,7 +57,7 @@ def _delete_what_is_held(caller: Caller, parent: SyncId, child: SyncObject) -> R
     shown = last_report(caller.client, child)
     report = carry_out(caller, get_sync(caller.client, parent), requests.SyncRequest())  # git may have it again
     for entry in shown.objects if shown else ():
-        if entry.decision and not entry.conflicts and _leaving_child(caller, parent, child.object_id):
+        if entry.decision and not entry.conflicts and leaving_child(caller, parent, child.object_id):
             with suppress(UsageError):  # it has gone meanwhile
                 resolve(caller, child.id, entry.id, "git")
     return with_writes_of(report, carry_out(caller, get_sync(caller.client, parent), requests.SyncRequest()))

@@ -77,7 +77,7 @@ def standing_of(sync: SyncObject) -> Standing:
     if spec.suspend:
         return Standing("Suspended", "quiet", "No passes run until it is resumed.")
     if status.phase is None:
-        return Standing("Pending", "busy", "No pass has run yet. Is a controller running?")
+        return Standing("Pending", "busy", "No pass has ended yet.")
     if status.observed_generation < sync.generation:
         return Standing("Pending", "busy", f"Its spec changed after the last pass, which ended as {status.phase}.")
     if status.phase == "Conflict" and (waiting := status.counts.get("conflict", 0)):
@@ -93,7 +93,7 @@ def standing_of(sync: SyncObject) -> Standing:
         why = status.rollback.reason and f" The release after it failed: {status.rollback.reason}"
         also = f" {frozen}" if freeze else ""
         return Standing("Rolled back", "busy", f"It stays at {commit} until a new release or `resume`.{also}{why}")
-    if freeze:
-        return Standing("Frozen", "busy", frozen)
     not_live = _what_is_not_live(status)
+    if freeze:
+        return Standing("Frozen", "busy", f"{frozen} {not_live}".rstrip())
     return Standing("Synced", "busy" if not_live else "good", not_live)

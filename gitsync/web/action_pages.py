@@ -11,10 +11,11 @@ from gitsync.model.fields import format_path, parse_path
 from gitsync.model.freeze import LONGEST_REASON
 from gitsync.model.ids import ObjectId
 from gitsync.model.journal import LONGEST_NOTE
-from gitsync.model.report import Report
+from gitsync.model.report import Cause, Report
 from gitsync.model.times import parse_duration
-from gitsync.operations import actions
-from gitsync.operations.actions import Action, Changed, Verb
+from gitsync.operations.actions import Changed, carry_out
+from gitsync.operations.actions.action import Action, Verb
+from gitsync.operations.actions.previews import Fingerprint, preview
 from gitsync.operations.caller import Caller
 from gitsync.web.refusal import Refusal, WayOn
 from gitsync.web.visit import OpenSync, Visit
@@ -31,7 +32,8 @@ def result_page(visit: Visit, form: Mapping[str, str]) -> Response:
     sync, action = _admitted(visit, form)
     caller = _caller(sync)
     try:
-        done = actions.carry_out(caller, sync.row.id, action, form.get("fingerprint", ""))
+        grounds, _, values = form.get("fingerprint", "").partition("_")
+        done = carry_out(caller, sync.row.id, action, Fingerprint(grounds, values))
     except Changed as error:
         return _preview(sync, action, form, f"{error} This is what it would do now.")
     except GitsyncError as error:
@@ -43,17 +45,21 @@ def result_page(visit: Visit, form: Mapping[str, str]) -> Response:
 
 def _preview(sync: OpenSync, action: Action, form: Mapping[str, str], refusal: str = "") -> Response:
     try:
-        preview = actions.preview(_caller(sync), sync.row.id, action)
+        shown = preview(_caller(sync), sync.row.id, action)
     except GitsyncError as error:
         raise _failure(sync, action, error, "Nothing was done" if refusal else "That cannot be done now") from None
-    report = sync.details.report
+    planned = shown.plan.objects if shown.plan else ()
+    stored = sync.details.report.objects if sync.details.report else ()
     return sync.page(
         "action.html",
         409 if refusal else 200,
         action=action,
         field=format_path(action.field),
-        preview=preview,
-        entry=next((each for each in report.objects if each.id == action.object), None) if report else None,
+        preview=shown,
+        entry=next((each for each in planned if each.id == action.object), None),
+        is_hook=any(each.id == action.object and each.cause is Cause.HOOK_FAILED for each in stored),
+        waits={each.id: each.reason for each in stored if each.cause is Cause.EARLIER_STAGE},
+        fingerprint="_".join(shown.fingerprint),
         refusal=refusal,
         typed=form,
         longest=LONGEST_NOTE if action.verb == "note" else LONGEST_REASON,

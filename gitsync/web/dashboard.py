@@ -1,5 +1,6 @@
 """The dashboard's routes, and what every request passes through on its way to a page."""
 
+import logging
 import secrets
 import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping
@@ -9,13 +10,15 @@ from typing import TYPE_CHECKING
 
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
-from starlette.requests import Request
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from gitsync.kube.client import Client
+from gitsync.model.errors import GitsyncError
 from gitsync.web.action_pages import preview_page, result_page
 from gitsync.web.fleet import Fleet
 from gitsync.web.forms import Forms
@@ -32,6 +35,8 @@ from gitsync.web.visit import Site, Visit
 
 if TYPE_CHECKING:
     from gitsync.web.sign_in import SignIn
+
+log = logging.getLogger(__name__)
 
 _SYNC = "/syncs/{namespace}/{name}"
 PAGES = {
@@ -103,6 +108,12 @@ class _Requests:
             return await answer(visit)
         except Refusal as refusal:
             return _page_of(refusal, visit, is_live=is_live and refusal.code != 401)
+        except (HTTPException, ClientDisconnect):  # a form that is too long or cut off, which Starlette answers
+            raise
+        except Exception as raised:  # a traceback could quote a secret, and an open page would blame the process
+            error = raised if isinstance(raised, GitsyncError) else GitsyncError.unexpected(raised)
+            log.error("cannot draw a page: %s", error)
+            return _page_of(Refusal(500, "The page cannot be drawn", str(error)), visit, is_live=is_live)
 
 
 def _ask_to_sign_in(request: Request) -> Response:

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Generic, TypeVar
 
-from gitsync.model.report import Entry
+from gitsync.model.ids import ObjectId
+from gitsync.model.report import WRITES, Entry
+from gitsync.operations.actions.previews import loses_an_edit
 from gitsync.operations.status.rows import Row
 from gitsync.operations.status.tree import Branch
 from gitsync.views.states import STATES, states_of
@@ -66,6 +68,12 @@ class Listing(Paged[_T]):
 def worst_first(entries: Iterable[Entry]) -> list[Entry]:
     ranks = {state: rank for rank, state in enumerate(STATES)}
     return sorted(entries, key=lambda entry: (min(map(ranks.__getitem__, states_of(entry)), default=99), entry.id[1:]))
+
+
+def gravest_writes_first(entries: Iterable[Entry], subject: ObjectId | None) -> list[Entry]:
+    """A page that is cut short must still show the action's own object, and what cannot be undone."""
+    writes = (entry for entry in entries if entry.action in WRITES)
+    return sorted(writes, key=lambda entry: (entry.id != subject, not loses_an_edit(entry), entry.action != "deleted"))
 
 
 def of_objects(entries: Sequence[Entry], parameters: Mapping[str, str], kept: Mapping[str, str]) -> Listing[Entry]:

@@ -132,6 +132,9 @@ class SignIn:
             why = clipped(str(error).partition("\n")[0] or "no answer in time", 300)
             text = f"{issuer} does not answer as an OpenID Connect provider: {why}"
             raise Refusal(502, "The sign-in provider is out of reach", text, _AGAIN) from None
+        except (TypeError, LookupError, AttributeError):  # Authlib does not check the shape of what it fetches
+            text = f"What {issuer} answers, or the token, does not have the form that OpenID Connect asks for."
+            raise Refusal(502, "The sign-in has failed", text, _AGAIN) from None
 
 
 def _is_https(request: Request) -> bool:

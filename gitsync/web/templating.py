@@ -10,13 +10,14 @@ from markupsafe import Markup, escape
 from gitsync.masking.text import without_credentials
 from gitsync.model.freeze import Freeze
 from gitsync.model.ids import SyncId
-from gitsync.model.report import WRITES, Difference, Entry
+from gitsync.model.report import Difference, Entry
 from gitsync.model.sync_object import SYNC
 from gitsync.views import words
 from gitsync.views.standing import EVENT_TONES, RELEASE_TONES
 from gitsync.views.states import STATES, states_of
 from gitsync.views.values import Comparison
 from gitsync.web.links import SIGN_OUT
+from gitsync.web.listing import gravest_writes_first
 from gitsync.web.panes import panes
 
 
@@ -79,9 +80,9 @@ def environment() -> Environment:
         SIGN_OUT=SIGN_OUT,
         SYNC=SYNC,
         SyncId=SyncId,
-        WRITES=WRITES,
         freeze_on=lambda sync: Freeze.on(sync.body, time.time()),
         gist=_gist,
+        gravest_writes_first=gravest_writes_first,
         in_a_line=_in_a_line,
         panes=panes,
         states_of=states_of,

@@ -78,24 +78,26 @@ def freshness_of(sync: SyncObject, standing: Standing, beats: Heartbeats | None)
 
 
 def _doubt_about_controller(sync: SyncObject, beats: Heartbeats | None, beat: Heartbeat | None) -> tuple[str, str]:
-    manual = ""
+    manual, as_of = "", f", {_AS_OF}" if readable_status(sync).phase else "."
     if is_manual(sync):
         why = "is manual" if sync.spec.manual else "is manual, as its repo is a local path"
         manual = f"This Sync {why}: only `gitsync sync {sync.id.name}` or `gitsync run {sync.id.name}` looks at git. "
     if beat:
         gone = f"The controller on {beat.host} was last heard from {ago(timestamp(beat.renewed))}. "
         cause = "manual, controller stopped" if manual else "controller stopped"
-        return cause, f"{manual}{gone}It has stopped or cannot reach the cluster, {_AS_OF}"
+        return cause, f"{manual}{gone}It has stopped or cannot reach the cluster{as_of}"
     if manual:
         return MANUAL, f"{manual}Git may have moved on since its last pass."
     if beats is None:
-        return "controller unknown", f"Leases cannot be read, and only they show that a controller runs, {_AS_OF}"
-    return "no controller", f"No controller is running it, {_AS_OF}"
+        return "controller unknown", f"Leases cannot be read, and only they show that a controller runs{as_of}"
+    return "no controller", f"No controller is running it{as_of}"
 
 
 def _doubt_about_polls(sync: SyncObject, standing: Standing, beat: Heartbeat, looked: float) -> tuple[str, str]:
     if beat.polling_since and beat.renewed - beat.polling_since > _SLOW_POLL:
         asked = ago(timestamp(beat.polling_since))
+        if not beat.polled:  # a clone may take long
+            return "first fetch", f"The controller began its first fetch {asked}. Git is slow, or does not answer."
         return "git not answering", f"The controller asked git for news {asked} and has had no answer, {_AS_OF}"
     is_late = beat.tells_of_polls and beat.renewed - looked > parse_duration(sync.spec.interval) + _LATE_POLL
     if is_late and standing.label not in ("Failed", "Pending"):  # those say why themselves

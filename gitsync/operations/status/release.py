@@ -36,7 +36,8 @@ def release_of(name: str, status: SyncStatus, events: Sequence[Event]) -> Releas
     for each in (each for part in parts for each in part.objects if each.action in WRITES):
         if each.id not in objects or objects[each.id].action not in WRITES:
             objects[each.id] = each
-    older = status.history[status.history.index(entry) + 1 :] if entry else status.history
+    is_coming = status.desired is not None and status.desired.commit == commit  # else it has left the history
+    older = status.history[status.history.index(entry) + 1 :] if entry else status.history if is_coming else ()
     return ReleaseRecord(
         commit,
         entry,

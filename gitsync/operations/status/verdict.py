@@ -8,6 +8,7 @@ from gitsync.views.standing import Tone
 from gitsync.views.words import clipped, counted
 
 _UNKNOWN = "Unknown whether git is live"
+_AS_IN_GIT = ("Synced", "Frozen")  # a frozen Sync whose release waits is Progressing
 _EXCEPTIONS = {"withheld": "skipped object", "lagging": "workload with older pods", "edited": "edited object"}
 
 
@@ -23,7 +24,7 @@ def verdict_of(rows: Sequence[Row], silent: Collection[str] = ()) -> Headline:
         return Headline(_UNKNOWN, "quiet")
     where = clipped(", ".join(silent), 80)
     known = [row for row in rows if row.context not in silent]
-    live = [row for row in known if row.standing.label == "Synced" and not row.freshness.cause]
+    live = [row for row in known if row.standing.label in _AS_IN_GIT and not row.freshness.cause]
     surely = "known to be " if any(row.freshness.cause for row in rows) else ""
     explanation = f"{len(live):,} of {counted(len(rows), 'Sync')} {surely}up to date." if rows else ""
     if unhealthy := _total(known, "unhealthy"):
@@ -38,7 +39,7 @@ def verdict_of(rows: Sequence[Row], silent: Collection[str] = ()) -> Headline:
     if doubted := sum(bool(row.freshness.cause) for row in rows):
         some = f" for {counted(doubted, 'Sync')}" if doubted < len(rows) else ""
         return Headline(_UNKNOWN + some, "quiet", explanation)
-    if any(row.standing.tone == "busy" and row.standing.label != "Synced" for row in rows):
+    if any(row.standing.label in ("Pending", "Progressing") for row in rows):
         return Headline("Git is not fully live yet", "busy", explanation)
     if len(live) < len(rows):
         return Headline(f"{counted(len(rows) - len(live), 'Sync')} not following git", "quiet", explanation)

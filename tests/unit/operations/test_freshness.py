@@ -2,6 +2,7 @@
 
 import pytest
 
+from gitsync.model.freeze import FREEZE
 from gitsync.model.ids import ObjectId
 from gitsync.model.journal import Event, Touched
 from gitsync.model.status import SyncStatus
@@ -40,6 +41,7 @@ def lease(renewed=5, **ages):
         (sync(spec={"interval": "1h"}), lease(polled=3000), ""),
         (sync(spec={"manual": True}), lease(polled=20), ""),
         (sync(), lease(polled=30, polling=20), "git not answering"),
+        (sync(), lease(polling=20), "first fetch"),
         (sync(), lease(polled=90), "controller behind"),
         (sync(), lease(renewed=25, polled=25), "controller stopped"),
         (sync(), Heartbeats({}, NOW), "no controller"),
@@ -65,6 +67,21 @@ def test_a_new_spec_an_unreadable_status_and_a_silent_cluster_are_not_green():
 def test_git_is_live_names_its_exceptions():
     verdict = verdict_of([row_of(sync(counts={"withheld": 2, "lagging": 2}), lease())])
     assert verdict[:2] == ("Git is live, except in 2 skipped objects and 2 workloads with older pods", "busy")
+
+
+def test_a_freeze_alone_leaves_git_live_and_a_rollback_does_not():
+    frozen = sync()
+    frozen.body["metadata"]["annotations"] = {FREEZE: "The sale"}
+    assert verdict_of([row_of(frozen, lease())]) == ("Git is live", "busy", "1 of 1 Sync up to date.")
+    rolled_back = sync(rollback={"commit": "a" * 40, "refCommit": "b" * 40})
+    assert verdict_of([row_of(rolled_back, lease())]).label == "1 Sync not following git"
+
+
+def test_a_release_that_has_left_the_history_does_not_follow_the_newest_one():
+    newest = {"commit": "b" * 40, "state": "Completed", "startedTime": timestamp(NOW)}
+    status = sync(history=[newest], desired={"commit": "c" * 40}).status
+    assert release_of("c" * 40, status, []).previous == "b" * 40
+    assert release_of("a" * 40, status, [Event("release", commit="a" * 40)]).previous == ""
 
 
 def test_a_release_has_its_later_waves_but_no_repair():
