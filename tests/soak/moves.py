@@ -135,7 +135,11 @@ class Moves(Team):
             name = _name(entry["id"])
             if not (member := self._member(name)):
                 continue
-            if name == member.name and not member.is_dropped:
+            is_moving = member is self._git.generated and not self._git.app.has_arrived
+            if name == member.name and is_moving and len(entry["conflicts"]) > 1:  # only all at once, as the docs say
+                take = self.chance.choice(["git", "live"])
+                options.append(Resolution(entry["id"], take, "", _fields(member, entry["conflicts"])))
+            elif name == member.name and not member.is_dropped:
                 found = [(each, self.chance.choice(["git", "live"])) for each in entry["conflicts"]]
                 if entry["action"] != "held" and not needed and self.chance.random() < 0.3:
                     found += [(each, "git") for each in entry["edits"]]

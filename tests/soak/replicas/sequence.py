@@ -142,7 +142,10 @@ class Sequence:
     def _decide(self, sync: str, thing: Thing, entry: Json) -> None:
         paths = [conflict["field"] for conflict in entry["conflicts"]]
         contested = {thing.path(field): field for field in thing.changed & thing.hotfixes.keys()}
-        if paths and (path := self._chance.choice(paths)) in contested:
+        is_moving = thing is self._repository.generated and self._team.rearranged
+        if is_moving and len(paths) > 1 and contested.keys() >= set(paths):  # only all at once, as the docs say
+            options, fields = ["--take", "live"], None
+        elif paths and (path := self._chance.choice(paths)) in contested:
             options = ["--take", self._chance.choice(["git", "live"]), "--field", path]
             fields = [contested[path]] if options[1] == "git" else None
         elif not paths and (thing.hotfixes or thing in self._team.replaced):
