@@ -11,6 +11,7 @@ from gitsync.model.fields import format_path
 from gitsync.model.ids import ObjectId
 from gitsync.model.requests import DeleteRequest, NoteRequest, Request, ResolveRequest, RotateRequest, SyncRequest
 from gitsync.render.expander import Expander
+from gitsync.render.reader import Reader
 
 
 class OpenRequest:
@@ -40,7 +41,7 @@ class OpenRequest:
         elif self.decision:
             self.thawed = to_generate_anew(state, self.decision)
         if self.thawed:
-            memory.expander = Expander()  # it holds the random values of the last render
+            memory.reader, memory.expander = Reader(), Expander()  # they hold the random values of the last render
         self._summary, self._passwords = state.summary, state.passwords.copy()
         self._record = state.get(self.decision.id) if self.decision else None
         memory.touch([*self.thawed, *(each.id for each in (self.decision, self.note) if each)])

@@ -91,7 +91,7 @@ def _certificates(state: State, id: ObjectId) -> list[str]:
 def _is_same_release(state: State, one: ObjectId, other: ObjectId) -> bool:
     """A held object keeps the digest of the render before."""
     first, second = state.get(one), state.get(other)
-    return first.chart == second.chart or first.source == second.source
+    return first.chart == second.chart != "" or first.source == second.source
 
 
 def _with_copies(state: State, frozen: _Fields, chosen: _Fields) -> _Fields:

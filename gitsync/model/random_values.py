@@ -24,6 +24,9 @@ def _is_base64(id: ObjectId, path: FieldPath) -> bool:
     return len(path) == 2 and path[0] == ("data" if id.type == SECRET else "binaryData")
 
 
+RandomFields = tuple[tuple[FieldPath, RandomValue | None], ...]  # None where nothing is known of the parts
+
+
 def text_of(id: ObjectId, path: FieldPath, value: Any) -> str:
     if not isinstance(value, str):
         return dumps(value).decode()

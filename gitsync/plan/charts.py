@@ -41,12 +41,13 @@ def freeze(context: Context, target: Target, git: Json, record: Record, live: Js
     a checksum over a generated Secret would otherwise change once more, and roll the pods.
     """
     chart = target.manifest.chart
-    if chart is None:
+    if chart is None and not target.manifest.volatile:
         return Frozen(record.frozen, dict(record.random)) if target.manifest.raw == record.base else Frozen()
     if live is None and record.intent and record.intent.aimed_at:  # its values may be in use, and then deleted
         record = record.intent
     paths: list[FieldPath] = list(target.manifest.volatile)
-    paths += map(parse_path, record.frozen if record.chart == chart.inputs else ())
+    changed = chart is None or record.chart != chart.inputs  # nothing tells the inputs of kustomize's helmCharts
+    paths += map(parse_path, () if changed else record.frozen)
     applied = loads(record.base) if record.base and paths else None
     present = {format_path(path): path for path in paths if get(git, path) is not ABSENT}
     frozen, random = Frozen(tuple(present)), dict(target.manifest.random)
@@ -55,7 +56,7 @@ def freeze(context: Context, target: Target, git: Json, record: Record, live: Js
         value = get(live, path) if value is ABSENT else value
         one = _Field(context, target, path, rendered, random.get(path), record.random.get(name))
         thawed = context.thawed.get(target.id, ())
-        outcome = one.new() if value is ABSENT else one.after(value, changed=record.chart != chart.inputs)
+        outcome = one.new() if value is ABSENT else one.after(value, changed=changed)
         if name in thawed:
             outcome = one.regenerated(value) if context.decision and outcome is None else one.as_rendered()
         elif outcome is None:

@@ -37,7 +37,7 @@ def holder_of(context: Context, target: Target, live: Json | None) -> SyncId | N
 def _has_more_than_git_says(target: Target) -> bool:
     """Random values, passwords, or the edits that were saved for its recreation."""
     manifest = target.manifest
-    is_generated = manifest.origin in ("template", "chart") and bool(manifest.volatile or manifest.secret)
+    is_generated = bool(manifest.volatile or (manifest.secret and manifest.origin in ("template", "chart")))
     return not target.hook and (is_generated or marks.may_recreate(manifest.body))
 
 

@@ -291,7 +291,7 @@ class ObjectPlanner:
         manifest, record = self._target.manifest, self._record
         is_workload = self._target.id.type in WORKLOADS
         inputs = manifest.chart.inputs if manifest.chart else record.chart if manifest.raw == record.base else ""
-        base = dumps(self._git) if self._frozen.fields and manifest.chart else manifest.raw
+        base = dumps(self._git) if self._frozen.fields and (manifest.chart or manifest.volatile) else manifest.raw
         return Record(
             base,
             record.write_id,

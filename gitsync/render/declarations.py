@@ -1,7 +1,7 @@
 """Sorting a file's or an overlay's objects into manifests, templates and gitsync's own kinds."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from typing import Any
 
@@ -122,6 +122,9 @@ class Declarations:
             placeholders=_within(document.placeholders, at),
             evaluated=not template,
         )
+        if document.random:
+            volatile, known = tuple(dict(document.random)), tuple((at, each) for at, each in document.random if each)
+            manifest = replace(manifest, secret=(*manifest.secret, *volatile), volatile=volatile, random=known)
         (self.templates if template else self.manifests).append(manifest)
         if not template and (found := unevaluated(body, manifest)):
             self.warnings.append(Problem(found[1], locate(found[0])))

@@ -17,6 +17,7 @@ from gitsync.model import limits
 from gitsync.model.errors import Problem, Refused
 from gitsync.model.fields import FieldPath, Item, get
 from gitsync.model.location import Location
+from gitsync.model.random_values import RandomFields
 from gitsync.yaml.events import (
     REPEATED_KIND,
     TOO_DEEP,
@@ -58,6 +59,7 @@ class Document:
     placeholders: tuple[FieldPath, ...] = ()  # those among them that were not decrypted
     # To find a field's line when asked: the text around the document, its first line, and the document's index in it.
     _place: tuple[str, int, int] = ("", 0, 0)
+    random: RandomFields = ()  # the fields that differ from one build to the next
 
     @property
     def source(self) -> Location:

@@ -2,9 +2,10 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from gitsync.masking.text import HIDDEN, scrub
 from gitsync.model.desired import Manifest
@@ -12,6 +13,7 @@ from gitsync.model.errors import GitsyncError, Problem, Refused
 from gitsync.model.fields import FieldPath
 from gitsync.model.jsondata import Json, dig, dumps, loads, same
 from gitsync.model.location import Location
+from gitsync.model.random_values import RandomFields
 from gitsync.model.succession import HASH_SUFFIX
 from gitsync.render.declarations import Declarations
 from gitsync.render.files import Files
@@ -21,6 +23,9 @@ from gitsync.render.kustomize.overlay import Overlay
 from gitsync.render.kustomize.program import BuildFailed, run_kustomize, run_or_recall
 from gitsync.render.manifests import objects_in
 from gitsync.yaml.reader import Document, read_documents
+
+if TYPE_CHECKING:
+    from gitsync.render.charts.package import Package
 
 BEFORE = "gitsyncBefore"  # a field in which an object may keep the metadata that it had before it was renamed
 
@@ -56,8 +61,10 @@ def built_documents(overlay: Overlay, files: Files, declared: Declarations) -> I
     inputs = Inputs(overlay, files)
     declared.warnings += inputs.warnings
     sources = _Sources(overlay, inputs)
-    for built, secret in _objects(overlay, inputs, files):
-        document = replace(sources.of(built), value=built.body, warnings=(), secret=secret)
+    objects = list(_objects(overlay, inputs, files))
+    randoms = _random_fields([built for built, _ in objects], overlay, inputs, files)
+    for (built, secret), random in zip(objects, randoms, strict=True):
+        document = replace(sources.of(built), value=built.body, warnings=(), secret=secret, random=random)
         document.encrypted = bool(secret)
         document.placeholders = () if files.options.decrypt else secret
         document.secret += tuple(inputs.copies_in(built.body))
@@ -108,6 +115,25 @@ def _objects(overlay: Overlay, inputs: Inputs, files: Files) -> Iterator[tuple[_
         for paths, built, other in zip(secret, objects, _counterparts(objects, others), strict=True):
             paths.update(dict.fromkeys(_differing(built.body, other, ())))
     return zip(objects, map(tuple, secret), strict=True)
+
+
+def _random_fields(objects: list[_Built], overlay: Overlay, inputs: Inputs, files: Files) -> list[RandomFields]:
+    if not any(chart.traits.random for chart in overlay.charts.values()):
+        return [() for _ in objects]
+    from gitsync.render.kustomize.random_fields import random_fields  # only an overlay with such a chart pays for it
+
+    content = inputs.clear() if files.options.decrypt else inputs.with_placeholders(0)
+
+    def rebuild(change: "Callable[[Package], Package]", *, is_needed: bool = False) -> list[Json]:
+        charts = {name: change(chart) for name, chart in overlay.charts.items()}
+        try:
+            return _counterparts(objects, _parse(run_kustomize(overlay, content, files.options, charts), overlay))
+        except BuildFailed:
+            if is_needed:  # its words could quote a decrypted value
+                raise GitsyncError("a second build fails, so the random values of helmCharts cannot be kept") from None
+            return [{} for _ in objects]
+
+    return random_fields([built.body for built in objects], partial(rebuild, is_needed=True), rebuild)
 
 
 def _parse(output: bytes, overlay: Overlay) -> list[_Built]:

@@ -38,9 +38,9 @@ class Inputs:
         self._plain = {path: _joined(self._with_origins(path, values)) for path, values in overlay.rewritten.items()}
         self._clear: dict[str, bytes] = {}
         self._numbers = {path: number for number, path in enumerate(overlay.inputs)}
-        if any(chart.traits.random or chart.traits.lookup for chart in overlay.charts.values()):
-            cause = "in helmCharts, `lookup` finds nothing, and a random value changes with each build"
-            self.warnings.append(Problem(f"{cause}; if the chart makes passwords, declare it as a Chart", overlay.file))
+        if any(chart.traits.lookup for chart in overlay.charts.values()):
+            cause = "in helmCharts, `lookup` finds nothing; if the chart needs it, declare it as a Chart"
+            self.warnings.append(Problem(cause, overlay.file))
         errors = []
         for path, data in files.raw(path for path in overlay.inputs if path not in overlay.rewritten).items():
             try:

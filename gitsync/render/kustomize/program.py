@@ -6,6 +6,7 @@ import re
 from collections import deque
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gitsync.model.allowed_hosts import REMEDY
 from gitsync.model.errors import GitsyncError
@@ -14,6 +15,9 @@ from gitsync.render.kustomize.overlay import Overlay
 from gitsync.render.remotes import mirrors_of, open_folders
 from gitsync.render.repository import RenderOptions
 from gitsync.tools import process, programs
+
+if TYPE_CHECKING:
+    from gitsync.render.charts.package import Package
 
 _TIMEOUT = 120
 _MEMORY = 4 * 1024**3
@@ -31,12 +35,18 @@ class BuildFailed(Exception):
     """Holds kustomize's own words, which may quote any value."""
 
 
-def run_kustomize(overlay: Overlay, content: Mapping[str, bytes], options: RenderOptions) -> bytes:
+def run_kustomize(
+    overlay: Overlay,
+    content: Mapping[str, bytes],
+    options: RenderOptions,
+    charts: "Mapping[str, Package] | None" = None,
+) -> bytes:
+    """`charts` take the place of the overlay's own."""
     if not overlay.charts:
         return _run(overlay.folder, content, _network(overlay, options), options)
     from gitsync.render.kustomize import helm_charts
 
-    content = {**content, **helm_charts.copies(overlay.charts, options)}
+    content = {**content, **helm_charts.copies(charts or overlay.charts, options)}
     return _run(overlay.folder, content, _network(overlay, options), options, helm_charts.flags)
 
 

@@ -85,3 +85,30 @@ def test_a_random_field_and_its_copies_are_frozen_until_rotated(sync, gitsync, k
     assert kube.data(f"ConfigMap/{ns}/copy") == {"one": kube.data(keys)["one"]}
     sync()
     assert audit.written() == []
+
+
+def test_a_random_value_of_a_kustomizations_helm_chart_is_kept_from_the_takeover_on(sync, gitsync, kube, ns):
+    text = """{{ $password := randAlphaNum 20 }}
+apiVersion: v1
+kind: Secret
+metadata: {name: db}
+stringData: {password: {{ $password }}, url: "db://app:{{ $password }}@{{ .Values.host }}/shop"}
+"""
+
+    def files(host):
+        entry = {"name": "db", "releaseName": "db", "valuesInline": {"host": host}}
+        return chart_files("db", {"a.yaml": text}, "charts/db", "host: none") | {
+            "kustomization.yaml": {"helmCharts": [entry]}
+        }
+
+    name, theirs = f"Secret/{ns}/db", "x7Kq2LmZ9pW4vB8nC3dR"
+    live = {"password": theirs, "url": f"db://app:{theirs}@old/shop"}
+    metadata = {"namespace": ns, "name": "db"}
+    kube.apply({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": live}, "argocd-controller")
+    sync(files("old"))
+    assert sync().objects[name]["action"] == "unchanged" and kube.data(name) == live
+    sync(files("new"))
+    assert kube.data(name) == {"password": theirs, "url": f"db://app:{theirs}@new/shop"}
+    gitsync("rotate", ns, f"{name}:data.password", expect=0)
+    rotated = kube.data(name)
+    assert rotated["password"] != theirs and rotated["url"] == f"db://app:{rotated['password']}@new/shop"

@@ -47,7 +47,9 @@ def test_a_change_to_the_chart_alone_builds_the_overlay_again():
     expand = Expanding()
     expand(app() | listing({"name": "app", "releaseName": "web"}))
     assert expand(app(values="a: new")) and expand.data("ConfigMap/web") == {"a": "new"}
-    assert "declare it as a Chart" in str(expand({"charts/app/templates/b.yaml": "# {{ uuidv4 }}"}).warnings)
+    assert "declare it as a Chart" in str(
+        expand({"charts/app/templates/b.yaml": '# {{ lookup "v1" "Secret" "" "" }}'}).warnings
+    )
 
 
 def test_a_remote_chart_is_fetched_as_a_charts_is(monkeypatch):
