@@ -115,9 +115,9 @@ class PollState:
             done, self._done = self._done, None
         return done
 
-    def seen(self, since: float, *, has_failed: bool) -> None:
-        """A pass has ended that went by a poll made at or after `since`. If it failed, git may be the cause."""
-        if not has_failed or since == self._answered:
+    def seen(self, since: float, *, may_lack_git: bool) -> None:
+        """A pass has ended that went by a poll made at or after `since`. A failure or a rollback proves no answer."""
+        if not may_lack_git or since == self._answered:
             self._seen = max(since, self._seen or since)
 
     def news(self) -> dict[str, str]:

@@ -25,7 +25,7 @@ from gitsync.model.ids import ObjectId, SyncId
 from gitsync.model.journal import Deed
 from gitsync.model.jsondata import Json, dig
 from gitsync.model.outcome import Outcome
-from gitsync.model.requests import DeleteRequest, SyncRequest
+from gitsync.model.requests import DeleteRequest, RollbackRequest, SyncRequest
 from gitsync.model.sync_object import SyncObject
 from gitsync.model.times import parse_duration
 from gitsync.operations.handoff.mailbox import Ticket
@@ -257,7 +257,8 @@ class SyncWorker:
         if not outcome.awaits_parent:
             self._tickets.record(outcome, sync.generation, ticket)
             if self._unseen_poll is not None:
-                self.polls.seen(self._unseen_poll, has_failed=outcome.report.phase == "Failed")
+                may_lack_git = outcome.report.phase == "Failed" or isinstance(request, RollbackRequest)
+                self.polls.seen(self._unseen_poll, may_lack_git=may_lack_git)
                 self._unseen_poll = None
         if not self.lease.valid():
             return
