@@ -118,6 +118,7 @@ def _way_back(sync: OpenSync, action: Action) -> WayOn:
 
 
 def _failure(sync: OpenSync, action: Action, error: GitsyncError, title: str) -> Refusal:
-    text = str(error)
+    first, space, rest = str(error).partition(" ")
+    text = (first.capitalize() if first.isalpha() and first.islower() else first) + space + rest  # it may be a URL
     code = 409 if error.reason == UsageError.reason else 502
-    return Refusal(code, title, text[:1].upper() + text[1:], _way_back(sync, action))
+    return Refusal(code, title, text, _way_back(sync, action))

@@ -145,7 +145,7 @@ def test_odd_addresses_and_unusual_syncs_get_a_page(gitsync, kube, repo, ns, her
         "invalid": {"repo": "https://me:hunter2@[/a", "interval": "0s", "path": ".."},
     }
     for name, spec in specs.items():
-        metadata = {"namespace": ns, "name": name}
+        metadata, spec = {"namespace": ns, "name": name}, spec | {"manual": True}
         kube.apply({"apiVersion": "gitsync.dev/v1", "kind": "Sync", "metadata": metadata, "spec": spec})
     verbs = ("sync", "rollback", "capture", "freeze", "thaw", "resume", "note", "resolve", "nothing")
     paths = ("", "/journal", f"/objects/{web}", "/releases/0000000", *(f"/actions/{verb}" for verb in verbs))
