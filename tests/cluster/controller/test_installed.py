@@ -99,7 +99,7 @@ def test_with_its_own_account_it_serves_many_syncs_and_no_bad_one_delays_another
         assert push(controller, "app", "key") == 202
         for name in ("app", "base", "top"):
             syncs.reach(name, commit=commit)
-        assert fetches(git) == before + 1
+        assert fetches(git) == before + 2  # it lists the refs, and then fetches the commit
         assert kube.get(f"Deployment.apps/{ns}/app")["metadata"]["generation"] == 2
 
         # A dependency that is still Ready with the commit before does not let the next one through.
