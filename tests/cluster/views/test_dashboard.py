@@ -35,7 +35,7 @@ def test_an_edit_a_conflict_and_its_resolution_appear_with_no_reload(
     page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
     page.on("pageerror", lambda error: complaints.append(error))
     page.context.on("request", lambda request: requested.append(request.url))
-    page.goto(f"http://{address}/")
+    page.goto(f"http://{address}/?q={ns}")  # other tests leave more Syncs than fit on a page
     page.locator("#syncs").get_by_role("link", name=ns).press("Enter")
     expect(page.locator("#standing")).to_have_text("Synced")
     expect(page.locator("#history")).to_contain_text(HOSTILE)
