@@ -44,7 +44,8 @@ def measure(settings: Settings, tool: type[Contender], shape: Shape, results: Re
             results.add(shape.work(tool, FIRST), shape.objects, run.first_sync())
             rig.await_rollouts(shape.objects // 5)
             rig.await_quiet(_QUIET_SECONDS, tool.user)
-            commits = 1 + 2 * settings.repeats
+            # Argo CD applies a whole app again for each commit, which takes minutes if the app is large.
+            commits = settings.repeats if len(apps) == 1 else 1 + 2 * settings.repeats
             for turn in range(commits):
                 # Spread over the apps, since a tool may well deal with them in order.
                 samples = run.commit(apps[(2 * turn + 1) * len(apps) // (2 * commits)], turn + 1)
