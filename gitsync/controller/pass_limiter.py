@@ -1,4 +1,4 @@
-"""A soft limit on the passes that run at once. It bounds threads and memory when 200 Syncs wake together."""
+"""A soft limit on the passes that run at once. Without it, 1,000 Syncs that wake together starve their Leases."""
 
 import math
 import threading
@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 
 _SLOW = 10  # times `seconds`, for which a pass keeps its place while other passes keep ending
+_BUSY_SHARE = 0.25  # of a core
 _CALM_SECONDS = 0.02  # Syncs that one fetch has woken arrive closer together than this
 
 
@@ -21,7 +22,7 @@ class PassLimiter:
     """Lets only a few passes start at once, and lets those that have work to do go first.
 
     A pass that takes long gives up its place and runs on, so slow Syncs cannot keep the others out. That happens
-    soon only if no pass ends at all. Otherwise the machine is merely busy, and more passes would slow it further.
+    soon only if no pass ends and the process is idle. Otherwise it is merely busy, and more passes would slow it more.
     """
 
     def __init__(self, places: int = 8, seconds: float = 0.5, giving_way: float = 1.0) -> None:
@@ -30,7 +31,7 @@ class PassLimiter:
         self._changed = threading.Condition()
         self._inside: list[_Pass] = []  # the oldest is first
         self._urgent: set[_Pass] = set()  # those that wait for a place or have one, and have not given way
-        self._last_left = self._last_urgent = -math.inf
+        self._last_busy = self._last_urgent = -math.inf
 
     @contextmanager
     def place(self) -> Iterator[Callable[[], None]]:
@@ -48,19 +49,25 @@ class PassLimiter:
         with self._queue, self._changed:
             while len(self._inside) >= self._places:
                 entered = self._inside[0].entered
-                until = min(max(entered, self._last_left) + self._seconds, entered + _SLOW * self._seconds)
+                until = min(max(entered, self._last_busy) + self._seconds, entered + _SLOW * self._seconds)
                 if (wait := until - time.monotonic()) > 0:
-                    self._changed.wait(wait)
+                    self._wait(wait)
                 else:
                     self._urgent.discard(self._inside.pop(0))
             mine.entered = time.monotonic()
             self._inside.append(mine)
 
+    def _wait(self, seconds: float) -> None:
+        began, used = time.monotonic(), time.process_time()
+        self._changed.wait(seconds)
+        if time.process_time() - used > _BUSY_SHARE * (time.monotonic() - began):
+            self._last_busy = time.monotonic()
+
     def _leave(self, mine: _Pass) -> None:
         with self._changed:
             if mine in self._inside:
                 self._inside.remove(mine)
-                self._last_left = time.monotonic()
+                self._last_busy = time.monotonic()
             if mine in self._urgent:
                 self._urgent.remove(mine)
                 self._last_urgent = time.monotonic()

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field
+from functools import partial
 
 from gitsync.controller import process_tuning
 from gitsync.controller.logs import PassLog
@@ -53,6 +54,9 @@ class WorkerContext:
     wake_relatives: Callable[[Outcome, float], None] | None = None
     poller: Poller = field(default_factory=Poller)
     limiter: PassLimiter = field(default_factory=PassLimiter)
+    event_limiter: PassLimiter = field(default_factory=PassLimiter)  # apart, so that no repair waits behind polls
+    # Each thread that waits for the interpreter's lock wakes hundreds of times a second, so few may do so at once.
+    waking: PassLimiter = field(default_factory=partial(PassLimiter, places=2, seconds=0.02))
 
 
 class SyncWorker:
@@ -127,8 +131,7 @@ class SyncWorker:
             self._wake.clear()
             try:
                 freed, self._lease_freed = self._lease_freed, False
-                if (freed or self.lease.looks_free) and self.lease.try_acquire():
-                    self._read_sync()
+                if (freed or self.lease.looks_free) and self._take_lease():
                     self._serve()
                 else:
                     self._tickets.answer(self._sync)
@@ -140,10 +143,17 @@ class SyncWorker:
                 self._wake.clear()
                 self._wake.wait(0 if self._stopping else pause)
                 pause = min(pause * 2, _LONGEST_PAUSE)
-        try:
-            self._tickets.answer(self._sync, leaving=True)
-        finally:
-            self.lease.release()
+        with self._context.event_limiter.place():
+            try:
+                self._tickets.answer(self._sync, leaving=True)
+            finally:
+                self.lease.release()
+
+    def _take_lease(self) -> bool:
+        with self._context.limiter.place():
+            if is_taken := not self._stopping and self.lease.try_acquire():
+                self._read_sync()
+        return is_taken
 
     def _read_sync(self) -> None:
         """Stops if the Sync is gone. The watch may lag, and a pass would bring a deleted Sync's objects back."""
@@ -196,19 +206,20 @@ class SyncWorker:
         schedule = Schedule()
         generation, tick = self._sync.generation, self._next_tick()
         while not self._stopping and self.lease.valid():
-            self._wake.clear()
-            self._tickets.answer(self._sync)
-            now = time.monotonic()
-            if generation != self._sync.generation:
-                generation, tick = self._sync.generation, self._next_tick()
-                schedule.reset_backoff()
-            if now >= tick:
-                self.polls.want(tick)
-                tick = self._next_tick()
-            if now >= schedule.retry and schedule.retry_fetches:
-                self.polls.want(now)
-                schedule.retry = math.inf
-            self.polls.start(self._sync)
+            with self._context.waking.place():
+                self._wake.clear()
+                self._tickets.answer(self._sync)
+                now = time.monotonic()
+                if generation != self._sync.generation:
+                    generation, tick = self._sync.generation, self._next_tick()
+                    schedule.reset_backoff()
+                if now >= tick:
+                    self.polls.want(tick)
+                    tick = self._next_tick()
+                if now >= schedule.retry and schedule.retry_fetches:
+                    self.polls.want(now)
+                    schedule.retry = math.inf
+                self.polls.start(self._sync)
             if ticket := self._tickets.next_ticket(self._sync):
                 if taken := self._tickets.take(self._sync, ticket):
                     self.update(taken, now)
@@ -246,7 +257,8 @@ class SyncWorker:
         watched = not ticket and ((cause == "event" and fetch is None) or context.watches.healthy(subscriber))
         if not watched:
             self.polls.forget_secret()
-        with nullcontext() if cause in ("event", "request") else context.limiter.place() as give_way:
+        limiter = context.event_limiter if cause == "event" else context.limiter
+        with nullcontext() if cause == "request" else limiter.place() as give_way:
             if self._stopping and not ticket:
                 return
             sync = self._sync

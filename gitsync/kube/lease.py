@@ -29,6 +29,7 @@ POLLED = "gitsync.dev/polled"  # when the last poll began that git answered and 
 POLLING = "gitsync.dev/polling"  # when the poll began that is still under way
 _PROCESS = "gitsync.dev/process"
 _RENEWALS = 3  # in one duration
+_MOST_RENEWALS_A_SECOND = 20  # by one process; with more Leases than that allows, each lasts longer
 _IMPATIENT = Patience(silence=4.0, total=4.0, retries=1, queues=False)
 _ROUND_SECONDS = 1.0
 
@@ -162,7 +163,9 @@ class Lease:
         """Create the Lease, or replace the version `over`. False if someone else was first."""
         guards = {key: over[key] for key in ("uid", "resourceVersion")} if over else {}
         marks = {"labels": {ROLE: self._role}, "annotations": {_PROCESS: holder.fingerprint(), **self._news()}}
-        spec = {"holderIdentity": self.identity, "leaseDurationSeconds": self.duration, "acquireTime": self._acquired}
+        # It never shrinks, since a rival would count the shorter time while we, with the answer lost, count the longer.
+        duration = max(self.duration, _RENEWER.count * _RENEWALS // _MOST_RENEWALS_A_SECOND)
+        spec = {"holderIdentity": self.identity, "leaseDurationSeconds": duration, "acquireTime": self._acquired}
         body = {"metadata": {"name": self._name, **guards, **marks}, "spec": {**spec, "renewTime": _micro_time()}}
         path = f"{LEASES.path(self._namespace, self._name if over else '')}?fieldManager={FIELD_MANAGER}"
         sent_at = _now()
@@ -174,6 +177,7 @@ class Lease:
             raise
         metadata = orjson.loads(answer)["metadata"]
         self._held, self._rival = {key: metadata[key] for key in ("uid", "resourceVersion")}, None
+        self.duration = duration
         if not renewing or self.valid():
             self._valid_until = sent_at + self.duration * VALID_SHARE
         if not renewing:
@@ -209,6 +213,10 @@ class _Renewer:
         self._changed = threading.Condition()
         self._due: dict[Lease, float] = {}
         self._running = False
+
+    @property
+    def count(self) -> int:
+        return len(self._due)
 
     def add(self, lease: Lease) -> None:
         with self._changed:

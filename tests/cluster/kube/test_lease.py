@@ -5,6 +5,7 @@ import sys
 from gitsync.kube import holder
 from gitsync.kube.lease import Lease
 from gitsync.model.ids import SyncId
+from gitsync.tools.parallel import for_each
 from tests.support.waiting import eventually
 
 HOLD = """
@@ -65,3 +66,18 @@ def test_a_holder_that_is_cut_off_stops_before_its_rival_starts(client, proxied,
     first.release()
     assert kube.get(f"Lease.coordination.k8s.io/{ns}/gitsync.shop")["spec"]["holderIdentity"] == second.identity
     second.release()
+
+
+def test_a_process_with_many_leases_renews_each_less_often_and_never_shortens_one(client, kube, ns):
+    def stored_duration():
+        assert first.renew()
+        return kube.get(f"Lease.coordination.k8s.io/{ns}/gitsync.shop-0")["spec"]["leaseDurationSeconds"]
+
+    kube.namespace(ns)
+    first, *others = leases = [Lease(client, SyncId(ns, f"shop-{number}")) for number in range(240)]
+    assert first.try_acquire() and stored_duration() == 30
+    for_each(Lease.try_acquire, leases)
+    assert (longer := stored_duration()) >= 36
+    for_each(Lease.release, others)
+    assert stored_duration() == longer
+    first.release()

@@ -1,5 +1,6 @@
 import math
 import threading
+import time
 from contextlib import ExitStack
 
 from gitsync.controller.pass_limiter import PassLimiter
@@ -66,6 +67,13 @@ def test_passes_that_hang_do_not_keep_others_out():
     with ExitStack() as hanging:
         for _ in range(10):
             hanging.enter_context(limiter.place())
+
+
+def test_a_busy_process_lets_no_more_passes_in_until_one_has_been_slow(monkeypatch):
+    monkeypatch.setattr(time, "process_time", time.monotonic)
+    limiter, began = PassLimiter(places=1, seconds=0.02), time.monotonic()
+    with limiter.place(), limiter.place():
+        assert time.monotonic() - began >= 0.2
 
 
 def test_a_bystander_frees_its_place_and_goes_on_after_the_pass_that_has_work():
