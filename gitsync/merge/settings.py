@@ -11,14 +11,17 @@ from gitsync.model.fields import ABSENT
 FORMATS = ("properties", "env")
 
 # A backslash at the end of a line continues it, except in a comment.
-_PROPERTY_LINE = re.compile(r"[ \t\f]*+(?:(?:[#!][^\n]*+|\r?)\n|(?P<setting>(?:[^\\\n]|\\\r\n|\\.)++)\n)", re.DOTALL)
+_PROPERTY_LINE = re.compile(
+    r"[ \t\f]*+(?:(?:[#!][^\n]*+|\r?)\n|(?P<setting>(?>(?:[^\\\n]++|\\\r\n|\\.)+))\n)", re.DOTALL
+)
 _CONTINUATION = re.compile(r"(\\\\)|\\\r?\n[ \t\f]*")
-_PROPERTY = re.compile(r"((?:[^\\=: \t\f]|\\.)*+)[ \t\f]*+[=:]?[ \t\f]*+(.*)", re.DOTALL)
+_PROPERTY = re.compile(r"((?>(?:[^\\=: \t\f]++|\\.)*))[ \t\f]*+[=:]?[ \t\f]*+(.*)", re.DOTALL)
 _ENV_LINE = re.compile(
     r"""[ \t]*+(?:(?:\#[^\n]*+|\r?)\n
       | (?:export[ \t]++)?(?P<key>[\w.-]++)
         (?:[ \t]*+=(?:[ \t]++(?!\#))?
-          (?P<value>(?:"(?:[^"\\]|\\.)*+"|'[^']*+'|(?!["']))(?:[^\\\s]|\\\r\n|\\.|[ \t]++(?![#\r\n]))*+))?
+          (?P<value>(?:"(?>(?:[^"\\]++|\\.)*)"|'[^']*+'|(?!["']))
+                    (?>(?:[^\\\s]++|\\\r\n|\\.|[ \t]++(?![#\r\n]))*)))?
         (?P<remark>[ \t]*+(?:\#[^\n]*+|\r)?\n))""",
     re.DOTALL | re.VERBOSE,
 )

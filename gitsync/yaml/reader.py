@@ -41,7 +41,7 @@ TOO_LARGE = f"the file is larger than the limit of {limits.FILE_BYTES >> 20} MiB
 
 _MOST_PROBLEMS = 20  # per file
 _SEPARATOR = re.compile(r"---(?<![^\n]---)[ \t]*(?:#[^\n]*)?\n")  # looking behind second keeps the search fast
-_ONLY_DIRECTIVES = re.compile(r"(?:(?:%YAML [^\n]*|[ \t]*(?:#[^\n]*)?)\n)*+")
+_ONLY_DIRECTIVES = re.compile(r"(?>(?:(?:%YAML [^\n]*+|[ \t]*+(?:#[^\n]*+)?)\n)*)")
 _JSON_START = re.compile(r"\s*[{\[]")
 _NOT_SPACE = re.compile(r"\S")
 

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 from gitsync.model.jsondata import leaves, loads, map_leaves
 
-STRING = r""""(?:[^"\\\n]|\\.)*+"|`[^`]*+`"""
-ACTION = re.compile(rf"\{{\{{-?\s*+/\*.*?(?:\*/|\Z)|\{{\{{(?P<code>(?:{STRING}|(?!\}}\}}).)*+)", re.DOTALL)
+STRING = r""""(?>(?:[^"\\\n]++|\\.)*)"|`[^`]*+`"""
+_CODE = rf"""(?>(?:[^"`}}]++|{STRING}|(?!\}}\}}).)*)"""
+ACTION = re.compile(rf"\{{\{{-?\s*+/\*.*?(?:\*/|\Z)|\{{\{{(?P<code>{_CODE})", re.DOTALL)
 NAME = r"(?<![\w.$])"
 _LOOKUP = re.compile(rf"{NAME}lookup\b")
 # `keys` and `values` return their items in a random order.

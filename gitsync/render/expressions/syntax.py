@@ -11,11 +11,11 @@ _OPENING = re.compile(r"\$?\$\{\{")
 # A string that is never closed runs to the end of the text, so no input is scanned twice.
 _RAW_STRING = r"""[rR][bB]?(?:'''.*?(?:'''|\Z)|\"\"\".*?(?:\"\"\"|\Z)|'[^']*+'?|"[^"]*+"?)"""
 _STRING = (
-    r"'''(?:[^'\\]++|\\.?|'(?!''))*+(?:''')?" + r'|"""(?:[^"\\]++|\\.?|"(?!""))*+(?:""")?'
-    r"""|'(?:[^'\\]++|\\.?)*+'?|"(?:[^"\\]++|\\.?)*+"?"""
+    r"'''(?>(?:[^'\\]++|\\.?|'(?!''))*)(?:''')?" + r'|"""(?>(?:[^"\\]++|\\.?|"(?!""))*)(?:""")?'
+    r"""|'(?>(?:[^'\\]++|\\.?)*)'?|"(?>(?:[^"\\]++|\\.?)*)"?"""
 )
 _LITERAL = re.compile(rf"{_RAW_STRING}|{_STRING}|//[^\n]*", re.DOTALL)
-_TOKEN = re.compile(rf"{_RAW_STRING}|{_STRING}|//(?:(?!\}}\}})[^\n])*+|[{{}}]", re.DOTALL)
+_TOKEN = re.compile(rf"{_RAW_STRING}|{_STRING}|//(?>(?:[^}}\n]++|\}}(?!\}}))*)|[{{}}]", re.DOTALL)
 
 
 class Expression(NamedTuple):

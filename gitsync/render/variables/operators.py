@@ -12,7 +12,7 @@ Lookup = Callable[[str], str | None]
 _NUMBER = re.compile(r"[-+]?[0-9]{1,18}")
 _MEMBER = r"(?:\\.|[^\\\]-])"
 _RANGE = re.compile(rf"({_MEMBER})(?:-({_MEMBER}))?", re.DOTALL)
-_GLOB_STEP = re.compile(rf"\[(\^?+)((?:{_MEMBER}(?:-{_MEMBER})?)++)\]|\\.|.", re.DOTALL)
+_GLOB_STEP = re.compile(rf"\[(\^?+)((?>(?:{_MEMBER}(?:-{_MEMBER})?)+))\]|\\.|.", re.DOTALL)
 
 
 class Unset(GitsyncError):

@@ -19,7 +19,7 @@ from gitsync.render.dialects.argocd.sets.rows import flattened
 from gitsync.render.dialects.contract import Surroundings, Unsupported
 from gitsync.render.files import Files, submodule_message
 
-_SPECIAL = re.compile(r"\\(.)|\[(\^?)((?:\\.|[^\]\\])++)\]")
+_SPECIAL = re.compile(r"\\(.)|\[(\^?)((?>(?:\\.|[^\]\\])+))\]")
 
 Matcher = Callable[[str], bool]
 

@@ -11,10 +11,10 @@ from gitsync.render.dialects.argocd.sets.go.values import TemplateError
 _SPACE = " \t\r\n"
 _OPENING = re.compile(r"\{\{(?P<trim>-[ \t\r\n])?(?P<comment>/\*.*?(?:\*/|\Z))?", re.DOTALL)
 _CLOSING = re.compile(r"(?P<trim>[ \t\r\n]++-)?\}\}")
-_FIELDS = r"(?P<fields>(?:\.[^\W\d]\w*+)*+)"
+_FIELDS = r"(?P<fields>(?>(?:\.[^\W\d]\w*+)*))"
 _TOKEN = re.compile(
-    r"""(?P<space>[ \t\r\n]++)|(?P<string>"(?:[^"\\\n]|\\.)*+"|`[^`]*+`)|(?P<char>'(?:[^'\\\n]|\\.)++')"""
-    r"|(?P<number>[+-]?\.?\d(?:[eE][+-]|[\w.])*+)|(?P<mark>:=|[=|(,])"
+    r"""(?P<space>[ \t\r\n]++)|(?P<string>"(?>(?:[^"\\\n]++|\\.)*)"|`[^`]*+`)|(?P<char>'(?>(?:[^'\\\n]++|\\.)+)')"""
+    r"|(?P<number>[+-]?\.?\d(?>(?:[eE][+-]|[\w.])*))|(?P<mark>:=|[=|(,])"
     rf"|(?P<head>\$\w*+|[^\W\d]\w*+|\)|\.(?![^\W\d])|(?=\.)){_FIELDS}"
 )
 _ESCAPE = re.compile(rb"\\(?:x([0-9a-fA-F]{2})|([0-3][0-7]{2})|u([0-9a-fA-F]{4})|U([0-9a-fA-F]{8})|(.))")
