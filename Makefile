@@ -1,9 +1,12 @@
 # Each target sets up what it needs. A fresh machine needs Python 3.11 or later, git and make.
-PYTHON ?= python3
+# It prefers the distribution's Python, which is optimised. One that pyenv has built can take twice as long.
+PYTHON ?= $(shell /usr/bin/python3 -c 'import ensurepip, tomllib' 2>/dev/null && echo /usr/bin/python3 || echo python3)
 BIN := .venv/bin
 ARGS ?=
 IMAGE ?= gitsync:$(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)
 BASE ?=
+# Tests write many small files, so they keep them in memory where there is room.
+IN_MEMORY = $(shell findmnt -bno AVAIL,OPTIONS /dev/shm 2>/dev/null | awk '$$1 > 4e9 && !/noexec/ { print "TMPDIR=/dev/shm"; exit }')
 
 # If Playwright has to fetch a browser, it goes into .venv.
 export PLAYWRIGHT_BROWSERS_PATH ?= 0
@@ -28,7 +31,7 @@ demo: .venv/.installed
 # Files go out in their own order, which leaves the short unit tests to even out the end.
 test: .venv/.installed-dev
 	@$(MAKE) --no-print-directory --jobs 2 lint browser
-	$(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(IN_MEMORY) $(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder -o tmp_path_retention_count=0 $(ARGS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
@@ -40,7 +43,7 @@ bench: .venv/.installed-dev
 	@$(BIN)/python -m tests.bench $(ARGS)
 
 soak: .venv/.installed-dev
-	@$(BIN)/python -m tests.soak $(ARGS)
+	@$(IN_MEMORY) $(BIN)/python -m tests.soak $(ARGS)
 
 takeover: .venv/.installed-dev
 	@$(BIN)/python -m tests.takeover $(ARGS)

@@ -12,6 +12,8 @@ jobs:
   test:
     runs-on: ubuntu-24.04
     timeout-minutes: 45
+    env:
+      PYTHON: python3 # the one from setup-python
     steps:
       - uses: actions/checkout@v4
         with:
