@@ -7,16 +7,20 @@ IMAGE ?= gitsync:$(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)
 BASE ?=
 # Tests write many small files, so they keep them in memory where there is room.
 IN_MEMORY = $(shell findmnt -bno AVAIL,OPTIONS /dev/shm 2>/dev/null | awk '$$1 > 4e9 && !/noexec/ { print "TMPDIR=/dev/shm"; exit }')
+# Cluster tests often wait, so two cores can carry four workers. A file stays on one worker, so its servers start once.
+# Files go out in their own order, which leaves the short unit tests to even out the end.
+PYTEST = $(IN_MEMORY) $(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder -o tmp_path_retention_count=0
 
 # If Playwright has to fetch a browser, it goes into .venv.
 export PLAYWRIGHT_BROWSERS_PATH ?= 0
 
-.PHONY: help demo test lint programs browser bench soak takeover image image-test upgrade-test
+.PHONY: help demo test test-long lint programs browser bench soak takeover image image-test upgrade-test
 
 help:
 	@echo "make demo          sync a sample repository to a local control plane   ARGS=--keep"
 	@echo "make test          ruff, mypy, import-linter and pytest                ARGS='-k merge'"
-	@echo "make lint          the same, without pytest"
+	@echo "make test-long     the long stories and comparisons that it leaves out"
+	@echo "make lint          ruff, mypy and import-linter alone"
 	@echo "make bench         gitsync beside kubectl and Argo CD                  ARGS=--help"
 	@echo "make soak          random changes under random faults                  ARGS=--help"
 	@echo "make takeover      take over from a real Argo CD, and hand back        ARGS=--help"
@@ -27,11 +31,12 @@ help:
 demo: .venv/.installed
 	@$(BIN)/gitsync demo $(ARGS)
 
-# Cluster tests often wait, so two cores can carry four workers. A file stays on one worker, so its servers start once.
-# Files go out in their own order, which leaves the short unit tests to even out the end.
 test: .venv/.installed-dev
 	@$(MAKE) --no-print-directory --jobs 2 lint browser
-	$(IN_MEMORY) $(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder -o tmp_path_retention_count=0 $(ARGS)
+	$(PYTEST) -m 'not long' $(ARGS)
+
+test-long: browser
+	$(PYTEST) -m long $(ARGS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -25,6 +25,7 @@ jobs:
       - name: Allow user namespaces, which some tests use and Ubuntu restricts
         run: sudo sysctl --write kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
+      - run: make test-long
       - run: make upgrade-test
 
   image:

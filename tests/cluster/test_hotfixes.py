@@ -186,7 +186,9 @@ class Shop:
         return {name: self._kube.get(id)["metadata"].get("generation") for name, id in self.ids.items()}
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize(
+    "layout", [pytest.param(each, marks=[pytest.mark.long] * (each != "plain")) for each in LAYOUTS]
+)
 def test_every_hotfix_is_listed_kept_dropped_and_captured(layout, gitsync, plane, repo, kube, ns, eventually):
     def edited():
         report = writing.sync(caller, sync, {})

@@ -13,7 +13,13 @@ SEQUENCES = 10
 ROUNDS = 10
 
 
-@pytest.mark.parametrize("watched", [False, True], ids=["a session per pass", "one long-lived session"])
+@pytest.mark.parametrize(
+    "watched",
+    [
+        pytest.param(False, id="a session per pass", marks=pytest.mark.long),
+        pytest.param(True, id="one long-lived session"),
+    ],
+)
 def test_random_histories_lose_no_edit_invent_none_and_go_as_planned(quiet_plane, tmp_path, watched):
     client, cluster = Client.load(str(quiet_plane.kubeconfig_for("gitsync")), None), Cluster(quiet_plane)
     seen = Counter()

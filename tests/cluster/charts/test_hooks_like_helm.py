@@ -3,6 +3,8 @@
 from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
 
+import pytest
+
 from gitsync.tools import process, programs
 from tests.support.chart_servers import chart_files
 from tests.support.expanding import chart
@@ -75,6 +77,7 @@ def order(audit, namespace, user):
     return [line for line, _ in groupby(lines)]
 
 
+@pytest.mark.long
 def test_hooks_run_as_helm_runs_them(plane, gitsync, kube, repo, audit, ns, tmp_path):
     theirs, ours = kube.namespace(f"{ns}-helm"), kube.namespace(ns)
     repo.commit(chart_files("web", TEMPLATES))

@@ -1,10 +1,13 @@
 """A team's week with staging and production: one controller, a real Gitea, and no CI."""
 
+import pytest
+
 from gitsync.sandbox.pods import FATE
 from tests.support.controllers import complaints_of
 from tests.support.kube_objects import config_map, container, deployment, secret
 
 
+@pytest.mark.long
 def test_a_change_is_reviewed_promoted_frozen_hotfixed_and_rolled_back(gitsync, gitea, project, kube, eventually, ns):
     staging, production = f"{ns}-staging", f"{ns}-production"
     settings, in_staging = f"ConfigMap/{production}/web", f"gitsync/{ns}/staging"
