@@ -67,8 +67,7 @@ class Controller:
             self._pulls.passed(outcome)
 
         def forget(id: SyncId) -> None:
-            if not self._stopping:  # removing each Sync's metrics in turn would outlast a pod's grace
-                on_forget(id)
+            on_forget(id)
             self._pulls.forget(id)
 
         wake = None if only else self._wake_relatives

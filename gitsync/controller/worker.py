@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from gitsync.controller import process_tuning
+from gitsync.controller.limiter import Limiter
 from gitsync.controller.logs import PassLog
-from gitsync.controller.pass_limiter import PassLimiter
 from gitsync.controller.polling import Poller, PollState
 from gitsync.controller.schedule import Cause, Schedule
 from gitsync.controller.shared_watches import SharedWatches, Subscriber
@@ -26,7 +26,7 @@ from gitsync.model.ids import ObjectId, SyncId
 from gitsync.model.journal import Deed
 from gitsync.model.jsondata import Json, dig
 from gitsync.model.outcome import Outcome
-from gitsync.model.requests import DeleteRequest, RollbackRequest, SyncRequest
+from gitsync.model.requests import DeleteRequest, SyncRequest
 from gitsync.model.sync_object import SyncObject
 from gitsync.model.times import parse_duration
 from gitsync.operations.handoff.mailbox import Ticket
@@ -53,10 +53,10 @@ class WorkerContext:
     # Has the Syncs that an outcome waits for poll git. None if this process serves one Sync alone.
     wake_relatives: Callable[[Outcome, float], None] | None = None
     poller: Poller = field(default_factory=Poller)
-    limiter: PassLimiter = field(default_factory=PassLimiter)
-    event_limiter: PassLimiter = field(default_factory=PassLimiter)  # apart, so that no repair waits behind polls
+    limiter: Limiter = field(default_factory=Limiter)
+    event_limiter: Limiter = field(default_factory=Limiter)  # apart, so that no repair waits behind polls
     # Each thread that waits for the interpreter's lock wakes hundreds of times a second, so few may do so at once.
-    waking: PassLimiter = field(default_factory=partial(PassLimiter, places=2, seconds=0.02))
+    waking: Limiter = field(default_factory=partial(Limiter, places=2, seconds=0.02))
 
 
 class SyncWorker:
@@ -269,8 +269,7 @@ class SyncWorker:
         if not outcome.awaits_parent:
             self._tickets.record(outcome, sync.generation, ticket)
             if self._unseen_poll is not None:
-                may_lack_git = outcome.report.phase == "Failed" or isinstance(request, RollbackRequest)
-                self.polls.seen(self._unseen_poll, may_lack_git=may_lack_git)
+                self.polls.seen(self._unseen_poll, may_lack_git=outcome.may_lack_git)
                 self._unseen_poll = None
         if not self.lease.valid():
             return

@@ -9,14 +9,14 @@ from typing import Any
 
 from gitsync.engine.access import Access
 from gitsync.engine.catch_up import load_state
+from gitsync.engine.choice import Chooser
 from gitsync.engine.deletion import is_going
 from gitsync.engine.foresight import Foresight
-from gitsync.engine.holds import Holds, check_request, check_rollback, why_nothing_is_written
+from gitsync.engine.holds import check_request, why_nothing_is_written
 from gitsync.engine.lineage import check_rights
 from gitsync.engine.masks import PassMask
 from gitsync.engine.memory import Memory
 from gitsync.engine.notes import notes_in
-from gitsync.engine.origin import origin_of
 from gitsync.engine.passes import Pass, is_release
 from gitsync.engine.preview import preview
 from gitsync.engine.reconciler import Reconciler
@@ -37,9 +37,9 @@ from gitsync.model.ids import SECRET, ObjectId
 from gitsync.model.jsondata import dig
 from gitsync.model.outcome import KeptEdit
 from gitsync.model.progress import Progress, no_progress
-from gitsync.model.release import Hold, Wanted
+from gitsync.model.release import Wanted
 from gitsync.model.report import Report
-from gitsync.model.requests import DeleteRequest, Request, ResolveRequest, ResumeRequest, RollbackRequest, SyncRequest
+from gitsync.model.requests import DeleteRequest, Request, ResolveRequest, ResumeRequest, SyncRequest
 from gitsync.model.revision import Revision
 from gitsync.model.sync_object import SYNC, SyncObject
 from gitsync.model.translation import of_definitions
@@ -126,24 +126,11 @@ class DryRun:
         if is_going(self._sync, request, memory.state):
             result = work.delete_objects()
         else:
-            result = work.run(*self._wanted_by(request, memory.state.summary))
+            chooser, applied, fetch = Chooser(self._tracker), memory.state.summary, self._since or time.monotonic()
+            result = work.run(*chooser.choose(self._access, request, applied, fetch=fetch, is_command=True))
         if error := result.unmet_request or (None if isinstance(request, ResolveRequest) else result.refusal):
             raise error
         return report_on(memory.sync, result)
-
-    def _wanted_by(self, request: Request, applied: Summary) -> tuple[Wanted, Hold | None]:
-        access, tracker, spec = self._access, self._tracker, self._sync.spec
-        wanted = tracker.wanted(access, request, self._since or time.monotonic(), applied.commit)
-        has_new_spec = applied.origin != origin_of(spec)
-
-        def is_new() -> bool:
-            goes_back = not has_new_spec and tracker.goes_back(access, wanted, request, applied.commit)
-            return not goes_back and is_release(wanted.revision, spec, applied, partial(tracker.same, access))
-
-        hold = Holds(tracker.same).on(access, wanted, is_new, is_command=True)
-        if isinstance(request, RollbackRequest):
-            check_rollback(self._sync, wanted, hold, has_new_spec=has_new_spec)
-        return wanted, hold
 
     def deletion(self, revision: Revision | None, *, for_comment: bool, is_untrusted: bool = False) -> Report:
         """What would become of its objects if its parent dropped it. Its siblings are read at `revision`."""

@@ -12,14 +12,14 @@ from gitsync.engine import holds
 from gitsync.engine.access import Access
 from gitsync.engine.bystander import Bystander
 from gitsync.engine.catch_up import load_state
+from gitsync.engine.choice import Chooser
 from gitsync.engine.deletion import delete_sync, delete_with_objects, is_dropped, is_going
 from gitsync.engine.echoes import Echoes
 from gitsync.engine.journal import open_journal, store_after_error, store_journal
 from gitsync.engine.lineage import check_rights
 from gitsync.engine.memory import Memory
 from gitsync.engine.observers import Observers
-from gitsync.engine.origin import origin_of
-from gitsync.engine.passes import Pass, is_release
+from gitsync.engine.passes import Pass
 from gitsync.engine.pod_follower import PodFollower
 from gitsync.engine.relatives import ParentFirst, has_been_changed
 from gitsync.engine.rollbacks import after_failure
@@ -36,6 +36,7 @@ from gitsync.model.progress import Progress, no_progress
 from gitsync.model.release import Hold, Wanted
 from gitsync.model.report import Report
 from gitsync.model.requests import DeleteRequest, Request, ResumeRequest, RollbackRequest, SyncRequest
+from gitsync.model.revision import Revision
 from gitsync.model.status import Rollback, SyncStatus
 from gitsync.model.sync_object import SYNC, SyncObject
 from gitsync.report.own_pods import WITH_PODS
@@ -71,7 +72,7 @@ class Session:
         self.id, self._client, self._trusted_namespace = id, client, trusted_namespace
         self._may_write, self._progress, self._say = may_write, progress, say
         self._tracker = tracker or RefTracker()
-        self._holds = holds.Holds(self._tracker.same)
+        self._chooser = Chooser(self._tracker)
         self._due_rollback: Rollback | None = None  # what the last pass has called for, by `onFailure`
         self._own = Live(client)  # credentials and other Syncs, which are read with our own rights
         self._last: Outcome | None = None
@@ -105,10 +106,15 @@ class Session:
                 outcome = self._outcome(sync, sync, _failure(self.id, raised))
             else:
                 outcome = self._failed(sync, raised)
-        timers = (outcome.again_in, self._holds.take_due(), 0.0 if self._due_rollback else None)
+        timers = (outcome.again_in, self._chooser.holds.take_due(), 0.0 if self._due_rollback else None)
         again_in = min((each for each in timers if each is not None), default=None)
+        is_rollback = isinstance(request, RollbackRequest) or bool(dig(outcome.sync.body, "status", "rollback"))
         return replace(
-            outcome, seconds=time.monotonic() - began, again_in=again_in, rolls_back=bool(self._due_rollback)
+            outcome,
+            seconds=time.monotonic() - began,
+            again_in=again_in,
+            rolls_back=bool(self._due_rollback),
+            may_lack_git=is_rollback or outcome.report.phase == "Failed",
         )
 
     def interests(self) -> dict[Type, frozenset[str]]:
@@ -178,12 +184,22 @@ class Session:
         if is_going(sync, request, state):
             return self._deleting_pass(access, request, watched)
         self._progress("fetching", 0, 0)
+        choose = partial(
+            self._chooser.choose,
+            access,
+            request,
+            state.summary,
+            fetch=fetch,
+            is_command=bool(request.by),
+            due_rollback=rollback,
+            renders_as_applied=lambda revision: is_routine and self._renders_as_last(revision),
+        )
         if has_objects := bool(self._memory.live.interests()):
-            wanted, hold = self._wanted(access, request, fetch, rollback, is_routine)
+            wanted, hold = choose()
         else:
             with ThreadPoolExecutor(1) as meanwhile:
                 meanwhile.submit(self._memory.read_inventory)  # whoever needs its result meets its errors again
-                wanted, hold = self._wanted(access, request, fetch, rollback, is_routine)
+                wanted, hold = choose()
         commit = wanted.head.commit if wanted.head and not wanted.rollback else ""
         after_parent &= bool(commit) and commit != state.summary.commit
         if after_parent and (wait := self._parent_first.seconds_left(access, commit)):
@@ -257,41 +273,9 @@ class Session:
             memory.unsettle()
         return True
 
-    def _wanted(
-        self, access: Access, request: Request, fetch: float | None, rollback: Rollback | None, is_routine: bool
-    ) -> tuple[Wanted, Hold | None]:
-        applied = self._memory.state.summary.commit
-        wanted = self._tracker.wanted(access, request, fetch, applied)
-        if rollback and rollback.ref_commit == applied:
-            return self._tracker.falling_back(access, wanted.head, rollback), None
-        is_new = partial(self._is_release, access, wanted, request, is_routine)
-        try:
-            hold = self._holds.on(access, wanted, is_new, is_command=bool(request.by))
-        except Unreachable:
-            raise
-        except GitsyncError as error:
-            return replace(wanted, revision=None, error=error), None
-        if isinstance(request, RollbackRequest):
-            holds.check_rollback(access.sync, wanted, hold, has_new_spec=self._has_new_spec(access.sync))
-        return wanted, hold
-
-    def _has_new_spec(self, sync: SyncObject) -> bool:
-        return self._memory.state.summary.origin != origin_of(sync.spec)
-
-    def _is_release(self, access: Access, wanted: Wanted, request: Request, is_routine: bool) -> bool:
-        """Going back is none, unless it takes something new along."""
-        memory, revision, render = self._memory, wanted.revision, self._memory.last_render
-        is_same_spec = not self._has_new_spec(access.sync)
-        if is_same_spec and self._tracker.goes_back(access, wanted, request, memory.state.summary.commit):
-            return False
-
-        def same(applied: str, commit: str) -> bool:
-            is_known = is_routine and not memory.reader.has_expired()
-            if is_known and render and revision and render.tree.agrees_with(revision.tree):
-                return True
-            return self._tracker.same(access, applied, commit)
-
-        return is_release(revision, access.sync.spec, memory.state.summary, same)
+    def _renders_as_last(self, revision: Revision) -> bool:
+        render = self._memory.last_render
+        return not self._memory.reader.has_expired() and bool(render and render.tree.agrees_with(revision.tree))
 
     def _take_events(self, watched: bool) -> Collection[ObjectId]:
         memory, now = self._memory, time.time()

@@ -28,6 +28,7 @@ class Outcome:
     awaits_parent: bool = False  # no pass ran, since its parent has yet to see the new commit
     misuse: GitsyncError | None = None  # the pass ran, but could not do what the request asked
     rolls_back: bool = False  # the release has failed, and the next pass takes it back
+    may_lack_git: bool = False  # it failed, or is a rollback, for which the mirror will do if git does not answer
     is_bystander: bool = False  # the commit does not concern the Sync, so nothing but its status was written
     secrets: Mapping[ObjectId, Json] = field(default_factory=dict, repr=False)  # as read, for those who announce it
 

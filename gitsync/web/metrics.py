@@ -4,6 +4,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 import prometheus_client
@@ -36,10 +37,11 @@ class Metrics:
     def __init__(self) -> None:
         self.registry = CollectorRegistry()
         self._lock = threading.Lock()  # so that no scrape sees half an outcome
-        self._of_syncs: list[Counter | Gauge | Histogram] = []
         self._counted: set[SyncId] = set()
-        # The further labels of each Sync's info series. The library's own search would walk those of every Sync.
-        self._info: dict[Gauge, dict[SyncId, set[tuple[str, ...]]]] = defaultdict(dict)
+        # The further labels of each Sync's series. The library's own search would walk those of every Sync.
+        self._known: dict[SyncId, dict[Counter | Gauge | Histogram, set[tuple[str, ...]]]] = defaultdict(
+            partial(defaultdict, set)
+        )
         self._last_phase: dict[SyncId, str] = {}
         ProcessCollector(registry=self.registry)
         build = Gauge("gitsync_build_info", "The running version.", ["version"], registry=self.registry)
@@ -70,52 +72,53 @@ class Metrics:
             if self._last_phase.get(id) != report.phase:
                 self._show_phase(id, report.phase)
             if report.phase not in ("Failed", "Suspended"):
-                self._success.labels(*id).set_to_current_time()
+                self._series(self._success, id).set_to_current_time()
             self._show_releases(id, status)
             if (outcome.ran or id not in self._counted) and not saw_no_objects(report):
                 self._count_objects(id, report)
             if not outcome.ran:
                 return
-            self._passes.labels(*id, report.phase).inc()
+            self._series(self._passes, id, report.phase).inc()
             for action in WRITES & done.keys():
-                self._writes.labels(*id, action).inc(done[action])
-            self._durations.labels(*id).observe(outcome.seconds)
+                self._series(self._writes, id, action).inc(done[action])
+            self._series(self._durations, id).observe(outcome.seconds)
             if report.phase == "Failed":
-                self._errors.labels(*id, report.reason or "Failed").inc()
+                self._series(self._errors, id, report.reason or "Failed").inc()
             applied, before = status.applied, outcome.status_before.applied
             # A first sync and a rollback apply a commit of any age, which says nothing about speed.
             if applied and before and applied.commit != before.commit and outcome.committed and not status.rollback:
-                self._delays.labels(*id).observe(max(time.time() - outcome.committed, 0.0))
+                self._series(self._delays, id).observe(max(time.time() - outcome.committed, 0.0))
 
     def forget(self, id: SyncId) -> None:
         """The Sync is gone, or another replica has it."""
         with self._lock:
             self._counted.discard(id)
             self._last_phase.pop(id, None)
-            for by_sync in self._info.values():
-                by_sync.pop(id, None)
-            for metric in self._of_syncs:
-                metric.remove_by_labels(_naming(id))
+            for metric, series in self._known.pop(id, {}).items():
+                for labels in series:
+                    metric.remove(*id, *labels)
 
     def text(self) -> bytes:
         with self._lock:
             return generate_latest(self.registry)
 
     def _add(self, kind: type[_Metric], name: str, help: str, *labels: str, **options: Any) -> _Metric:
-        metric = kind(f"gitsync_{name}", help, [*_LABELS, *labels], registry=self.registry, **options)
-        self._of_syncs.append(metric)
-        return metric
+        return kind(f"gitsync_{name}", help, [*_LABELS, *labels], registry=self.registry, **options)
+
+    def _series(self, metric: _Metric, id: SyncId, *labels: str) -> _Metric:
+        self._known[id][metric].add(labels)
+        return metric.labels(*id, *labels)
 
     def _show_phase(self, id: SyncId, current: str) -> None:
         """It also starts the counters at zero, so that `increase` sees their first step."""
         self._last_phase[id] = current
         for phase in PHASE_TONES:
-            self._phases.labels(*id, phase).set(phase == current)
-            self._passes.labels(*id, phase)
+            self._series(self._phases, id, phase).set(phase == current)
+            self._series(self._passes, id, phase)
         for action in sorted(WRITES):
-            self._writes.labels(*id, action)
+            self._series(self._writes, id, action)
         for histogram in (self._durations, self._delays):
-            histogram.labels(*id)
+            self._series(histogram, id)
 
     def _show_releases(self, id: SyncId, status: SyncStatus) -> None:
         releases = {"desired": status.desired, "applied": status.applied, "healthy": status.healthy}
@@ -124,25 +127,21 @@ class Metrics:
 
     def _count_objects(self, id: SyncId, report: Report) -> None:
         self._counted.add(id)
-        self._counts.labels(*id, "total").set(len(report.objects))
+        self._series(self._counts, id, "total").set(len(report.objects))
         named: list[tuple[str, str]] = []
         for state, entries in by_state(report.objects).items():
-            self._counts.labels(*id, state).set(len(entries))
+            self._series(self._counts, id, state).set(len(entries))
             if state in _NAMED_STATES:
                 named += ((_label(str(entry.id)), state) for entry in entries[:OBJECTS_NAMED_PER_STATE])
         self._replace_info(self._named, id, named)
 
     def _replace_info(self, metric: Gauge, id: SyncId, series: Sequence[tuple[str, ...]]) -> None:
-        before, self._info[metric][id] = self._info[metric].get(id, set()), set(series)
+        before, self._known[id][metric] = self._known[id][metric], set(series)
         for labels in before.difference(series):
             metric.remove(*id, *labels)
         for labels in series:
             if labels not in before:
                 metric.labels(*id, *labels).set(1)
-
-
-def _naming(id: SyncId) -> dict[str, str]:
-    return dict(zip(_LABELS, id, strict=True))
 
 
 def _label(text: str) -> str:

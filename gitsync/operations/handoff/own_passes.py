@@ -9,7 +9,6 @@ from gitsync.engine.self_rewrites import has_written_itself
 from gitsync.engine.session import Session
 from gitsync.kube.client import Client
 from gitsync.model.errors import GitsyncError
-from gitsync.model.jsondata import dig
 from gitsync.model.outcome import Outcome
 from gitsync.model.progress import Progress
 from gitsync.model.report import Report
@@ -47,8 +46,7 @@ def drive(
 def note_look_at_git(client: Client, outcome: Outcome, since: float) -> Outcome:
     """Tells the status that git was polled at `since`, since a command leaves no Lease behind that could."""
     sync, looked = outcome.sync, time.time() - (time.monotonic() - since)
-    is_rolled_back = dig(sync.body, "status", "rollback")  # for which the mirror will do
-    if outcome.ran and outcome.report.phase not in ("Failed", "Suspended") and not is_rolled_back:
+    if outcome.ran and outcome.report.phase != "Suspended" and not outcome.may_lack_git:
         with suppress(GitsyncError):  # the status then claims less than it might
             if sync.status.last_look_at_git < timestamp(looked - _WORTH_A_WRITE):
                 patch = {"status": {"gitCheckedTime": timestamp(looked)}}

@@ -3,7 +3,7 @@ import threading
 import time
 from contextlib import ExitStack
 
-from gitsync.controller.pass_limiter import PassLimiter
+from gitsync.controller.limiter import Limiter
 from gitsync.controller.polling import Poller
 from gitsync.controller.schedule import Schedule
 from gitsync.model.errors import Problem
@@ -63,7 +63,7 @@ def test_the_syncs_of_one_repository_tick_together():
 
 
 def test_passes_that_hang_do_not_keep_others_out():
-    limiter = PassLimiter(places=2, seconds=0.01)
+    limiter = Limiter(places=2, seconds=0.01)
     with ExitStack() as hanging:
         for _ in range(10):
             hanging.enter_context(limiter.place())
@@ -71,13 +71,13 @@ def test_passes_that_hang_do_not_keep_others_out():
 
 def test_a_busy_process_lets_no_more_passes_in_until_one_has_been_slow(monkeypatch):
     monkeypatch.setattr(time, "process_time", time.monotonic)
-    limiter, began = PassLimiter(places=1, seconds=0.02), time.monotonic()
+    limiter, began = Limiter(places=1, seconds=0.02), time.monotonic()
     with limiter.place(), limiter.place():
         assert time.monotonic() - began >= 0.2
 
 
 def test_a_bystander_frees_its_place_and_goes_on_after_the_pass_that_has_work():
-    limiter, order, has_entered = PassLimiter(places=2, seconds=60, giving_way=60), [], threading.Semaphore(0)
+    limiter, order, has_entered = Limiter(places=2, seconds=60, giving_way=60), [], threading.Semaphore(0)
 
     def bystander():
         with limiter.place() as give_way:
@@ -97,7 +97,7 @@ def test_a_bystander_frees_its_place_and_goes_on_after_the_pass_that_has_work():
 
 
 def test_a_bystander_does_not_wait_for_ever_behind_a_pass_that_hangs():
-    limiter = PassLimiter(places=2, seconds=600, giving_way=0.01)
+    limiter = Limiter(places=2, seconds=600, giving_way=0.01)
     with limiter.place(), limiter.place() as give_way:
         give_way()
 

@@ -1,4 +1,4 @@
-"""A soft limit on the passes that run at once. Without it, 1,000 Syncs that wake together starve their Leases."""
+"""A soft limit on the Syncs that work at once. Without it, 1,000 that wake together starve their Leases."""
 
 import math
 import threading
@@ -18,8 +18,8 @@ class _Pass:
     entered: float = math.inf
 
 
-class PassLimiter:
-    """Lets only a few passes start at once, and lets those that have work to do go first.
+class Limiter:
+    """Lets only a few passes, or other jobs of a Sync, start at once. Those that have work to do go first.
 
     A pass that takes long gives up its place and runs on, so slow Syncs cannot keep the others out. That happens
     soon only if no pass ends and the process is idle. Otherwise it is merely busy, and more passes would slow it more.
