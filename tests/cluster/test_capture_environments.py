@@ -3,6 +3,8 @@
 import re
 import shlex
 
+import pytest
+
 from gitsync.tools import process, programs
 from tests.support.environments import CHILDREN, HOTFIXES, NEW_SECRET_VALUE, files_for, make
 from tests.support.kube_objects import config_map, secret
@@ -25,6 +27,7 @@ def edits_after_sync(gitsync, ns, children, env=None):
     }
 
 
+@pytest.mark.long
 def test_each_hotfix_goes_to_what_produced_its_field_and_reaches_no_other_sync(gitsync, repo, kube, ns):
     key = process.run([programs.find("age-keygen")], timeout=60).stdout.decode()
     env = {"SOPS_AGE_KEY": key}

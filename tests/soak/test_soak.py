@@ -1,7 +1,10 @@
+import pytest
+
 from tests.soak import faults
 from tests.soak.soak import STATE_LOSS, soak
 
 
+@pytest.mark.long
 def test_a_short_soak_with_every_fault_loses_nothing(quiet_plane):
     summary = soak(quiet_plane, [20, *range(19)], workers=3, say=print)  # the first is of the kind `moves`
     assert not summary.failures, "\n\n".join(summary.failures)

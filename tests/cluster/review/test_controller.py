@@ -2,6 +2,8 @@
 
 import hmac
 
+import pytest
+
 from tests.support.controllers import Syncs, complaints_of, http_status
 from tests.support.kube_objects import config_map, secret
 from tests.support.trees import child
@@ -9,6 +11,7 @@ from tests.support.trees import child
 PASSWORD = "m4rker-of-the-controller"
 
 
+@pytest.mark.long
 def test_two_replicas_keep_one_comment_for_all_syncs_and_follow_the_branch_and_live_edits(
     gitsync, gitea, project, kube, eventually, ns
 ):

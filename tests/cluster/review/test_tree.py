@@ -1,11 +1,14 @@
 """`review --recursive` on a real Gitea and a real API server."""
 
+import pytest
+
 from tests.support.kube_objects import annotated, config_map, secret, widget, widget_crd
 from tests.support.trees import actions, child, reports
 
 PASSWORD = "m4rker-of-the-tree"
 
 
+@pytest.mark.long
 def test_one_comment_covers_the_syncs_that_a_pull_request_touches_and_each_gets_its_status(
     gitsync, gitea, project, kube, audit, ns
 ):

@@ -135,7 +135,10 @@ def troubled(ns, version):
     ]
 
 
-@pytest.mark.parametrize(("conflict", "deletion"), [("Take git's", "Delete it"), ("Keep live", "Let it stay")])
+@pytest.mark.parametrize(
+    ("conflict", "deletion"),
+    [("Take git's", "Delete it"), pytest.param("Keep live", "Let it stay", marks=pytest.mark.long)],
+)
 def test_every_offered_command_works_when_pasted(shop, kube, ns, conflict, deletion):
     def app(name):
         return f"Deployment.apps/{ns}/{name}"

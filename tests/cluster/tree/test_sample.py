@@ -1,5 +1,7 @@
 """The tree in sample-repo/environments, on a control plane that has nothing of gitsync's."""
 
+import pytest
+
 from gitsync.model.paths import bundled
 from tests.support.cli import Gitsync
 from tests.support.control_plane import ControlPlane
@@ -35,6 +37,7 @@ def assert_is_up(kube, staging, production):
         assert [status["availableReplicas"] for status in statuses] == [1, 2]
 
 
+@pytest.mark.long
 def test_one_command_brings_up_the_sample_tree_and_so_does_a_controller_from_the_root_alone(
     repo, tmp_path, forks, eventually
 ):

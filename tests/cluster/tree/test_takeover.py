@@ -123,6 +123,7 @@ def tool(request, kube, ns, tmp_path):
         yield request.param(ns, f"{git.url}/repo")
 
 
+@pytest.mark.long
 def test_a_tree_is_observed_taken_over_run_and_handed_back(tool, gitsync, kube, repo, ns, audit, eventually):
     config, workload = f"ConfigMap/{ns}/web", f"Deployment.apps/{ns}/web"
     web = [config_map(ns, "web", LOG="info", OLD="1", SIZE="1"), deployment(ns, "web", config="web", replicas=1)]

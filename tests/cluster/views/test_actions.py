@@ -39,6 +39,7 @@ def form_of(page_text):
     return dict(re.findall(r'name="(token|fingerprint)" value="(\w+)"', page_text))
 
 
+@pytest.mark.long
 def test_each_action_shows_what_it_will_do_and_does_just_that(gitsync, gitea, project, kube, ns, here, page):
     def commit(**data):
         return project.push({"web.yaml": config_map(ns, "web", **data)})

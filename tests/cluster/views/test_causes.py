@@ -77,6 +77,7 @@ def test_the_cause_of_ill_health_reaches_the_workload_the_overview_and_status(
     expect(workload.locator("#pods tbody .state").first).to_have_text("ImagePullBackOff")
 
 
+@pytest.mark.long
 def test_git_is_not_called_live_past_a_paused_rollout_a_skip_or_a_broken_file(
     gitsync, plane, kube, repo, ns, here, shop, page
 ):

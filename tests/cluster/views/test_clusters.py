@@ -3,6 +3,7 @@
 import json
 import math
 
+import pytest
 from playwright.sync_api import expect
 from ruamel.yaml import YAML
 
@@ -69,6 +70,7 @@ def test_a_cluster_that_is_slow_or_down_is_marked_and_holds_up_no_other(gitsync,
         expect(page.locator("#syncs tbody .tag")).to_have_text(["slow"])
 
 
+@pytest.mark.long
 def test_the_tree_has_the_worst_first_and_says_what_waits_for_what(gitsync, kube, repo, ns, page):
     def child(name):
         spec = {"repo": str(repo), "path": name}
