@@ -91,11 +91,11 @@ class Watch:
         self._wake.set()
 
     def _run(self) -> None:
-        pause = _FIRST_PAUSE
+        pause, was_woken = _FIRST_PAUSE, False
         while not self._stopped:
             began = time.monotonic()
             try:
-                self._list_and_follow()
+                self._list_and_follow(was_woken=was_woken)
                 return
             except Exception as raised:
                 error = raised if isinstance(raised, GitsyncError) else GitsyncError.unexpected(raised)
@@ -105,14 +105,17 @@ class Watch:
             code = error.code if isinstance(error, ApiError) else 0
             if code != 410 and not self._stopped:
                 self._on_error(error)
-            self._wake.wait(pause * random.uniform(0.8, 1.2))
+            was_woken = self._wake.wait(pause * random.uniform(0.8, 1.2))
             self._wake.clear()
-            refused = code in (401, 403, 405) or isinstance(error, UnknownKind)
-            pause = min(pause * 2, _LONGEST_PAUSE_IF_REFUSED if refused else _LONGEST_PAUSE)
+            if not was_woken:
+                refused = code in (401, 403, 405) or isinstance(error, UnknownKind)
+                pause = min(pause * 2, _LONGEST_PAUSE_IF_REFUSED if refused else _LONGEST_PAUSE)
 
-    def _list_and_follow(self) -> None:
+    def _list_and_follow(self, *, was_woken: bool) -> None:
+        """Whoever has woken it may know of a CRD that is newer than the catalogue of kinds."""
+        require = self._client.discovery.require
         try:
-            resource = self._client.discovery.require(*self._type)
+            resource = require(*self._type, max_age=0.0) if was_woken else require(*self._type)
         except UnknownKind:
             self._on_list([])
             raise

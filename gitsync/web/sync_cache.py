@@ -143,6 +143,9 @@ class SyncCache:
         except ApiError as error:
             if error.code != 404:  # with no CRD there are no Syncs, and that is current
                 raise
+        else:
+            if not self._sync_watch.healthy:
+                self._sync_watch.retry_now()  # the CRD has come since the watch looked for it
         if self._checks.last(None).error:
             for watch in self._watches:
                 watch.retry_now()

@@ -96,10 +96,15 @@ def test_a_watch_follows_a_crd_that_comes_and_goes(client, kube, ns, follow):
     mirror = follow(client, (f"{ns}.example.com", "Widget"), kube.namespace(ns))
     for name in ("first", "second"):
         eventually(lambda: mirror.errors and not mirror.watch.healthy and mirror.objects == {})
+        for _ in range(12):  # false alarms must not put off the try that counts
+            errors = len(mirror.errors)
+            mirror.watch.retry_now()
+            eventually(lambda errors=errors: len(mirror.errors) > errors)
+        client.discovery.refresh()
         crd = kube.apply(widget_crd(ns))
         eventually(lambda name=name: created(kube, widget(ns, name)))
-        client.discovery.refresh()
         mirror.watch.retry_now()
+        eventually(lambda: mirror.watch.healthy, 20)  # well before the longest pause has passed
         mirror.shows(name)
         kube.delete(ObjectId.of(crd))
         eventually(lambda crd=crd: not kube.get(ObjectId.of(crd)))
