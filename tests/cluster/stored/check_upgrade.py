@@ -3,9 +3,7 @@
 It is apart from `make test`, because it needs the repository's history and a control plane that has no newer CRD.
 """
 
-import io
 import sys
-import tarfile
 from pathlib import Path
 
 import pytest
@@ -31,8 +29,7 @@ pytestmark = pytest.mark.timeout(900)
 def old_code(tmp_path_factory):
     folder = tmp_path_factory.mktemp("first-release")
     archive = succeed("git", "-c", "safe.directory=*", "archive", FIRST_RELEASE, cwd=Path(__file__).parents[3])
-    with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
-        tar.extractall(folder, filter="data")
+    succeed("tar", "-x", cwd=folder, stdin=archive)
     assert succeed(
         sys.executable, "-c", "import gitsync; print(gitsync.__file__)", cwd="/", env={"PYTHONPATH": str(folder)}
     ).startswith(bytes(folder))
