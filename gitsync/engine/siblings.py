@@ -87,9 +87,9 @@ class RepositorySiblings:
     def were_read(self) -> bool:
         return bool(self._found)
 
-    def exist(self) -> bool:
+    def ids(self) -> Collection[SyncId]:
         with self._lock:
-            return bool(self._in_cluster)
+            return self._in_cluster.keys()
 
     def unsettled(self) -> Collection[SyncId]:
         with self._lock:

@@ -35,7 +35,7 @@ class Siblings(Protocol):
     givers: Collection[SyncId]  # those from which computed objects arrive in this pass
     waits_for_heirs: bool  # this Sync is being deleted, and stays until they have taken their objects over
 
-    def exist(self) -> bool: ...
+    def ids(self) -> Collection[SyncId]: ...
 
     def unsettled(self) -> Collection[SyncId]:
         """Those whose status leaves it open that they have something to hand over."""
@@ -57,8 +57,8 @@ class NoSiblings:
     givers: Collection[SyncId] = ()
     waits_for_heirs = False
 
-    def exist(self) -> bool:
-        return False
+    def ids(self) -> Collection[SyncId]:
+        return ()
 
     def unsettled(self) -> Collection[SyncId]:
         return ()

@@ -49,6 +49,6 @@ def _given_up(context: Context, id: ObjectId, family: ObjectId) -> Predecessor |
 
 def settled_at_siblings(context: Context, id: ObjectId) -> Mapping[str, str]:
     """For the Sync that has dropped the old object: the digests of the edits that its successor has."""
-    others = (each for each in context.cluster.every_sync() or () if each.namespace == context.sync.namespace)
-    records = (record for other in others for record in context.cluster.other_sync(other).records.values())
+    others = map(context.cluster.other_sync, context.siblings.ids())
+    records = (record for other in others for record in other.records.values())
     return next((each.predecessors[str(id)] for each in records if str(id) in each.predecessors), {})

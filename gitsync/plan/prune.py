@@ -224,7 +224,7 @@ class Pruner:
         def decide() -> Step:
             step, use = steps[id], self._usage.of(id, going)
             # Another Sync knows a generated name only if it is a sibling, and has taken a workload over.
-            if use is None and (not family_of(id, self._context.record(id).source) or self._context.siblings.exist()):
+            if use is None and (not family_of(id, self._context.record(id).source) or self._context.siblings.ids()):
                 use = self._usage.elsewhere(id)
             if use is None:
                 return step

@@ -154,6 +154,18 @@ def test_generated_config_keeps_its_edits_if_it_changes_as_it_moves(pair, kube, 
     eventually(lambda: a("sync") and kube.get(old) is None)
 
 
+def test_the_search_for_a_successor_reads_no_sync_of_another_repository(shop, other, kube, ns, audit):
+    kustomization = json.dumps({"namespace": ns, "configMapGenerator": [{"name": "env", "literals": ["LOG=info"]}]})
+    shop.repo.commit({"app/kustomization.yaml": kustomization, "own.yaml": config_map(ns, "a")})
+    (generated,) = (id for id in shop.sync().objects if "/env-" in id)
+    other.push(config_map(ns, "b"))
+    kube.set_data(generated, {"LOG": "debug"})
+    shop.repo.commit({"app/kustomization.yaml": None})
+    audit.mark()
+    assert shop("sync", expect=3).objects[generated]["action"] == "held"
+    assert [each for each in audit.requests() if other.name in str(each)] == []
+
+
 def test_nothing_is_taken_that_the_other_still_declares_or_would_change_its_password(pair, kube, ns):
     a, b = pair
     a.repo.commit({"a/db.yaml": login(ns, "db"), "b/db.yaml": login(ns, "own"), "b/copy.yaml": config_map(ns, "a")})
