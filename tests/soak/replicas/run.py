@@ -1,6 +1,7 @@
 """Many sequences at once under one pair of replicas."""
 
 import threading
+from collections import deque
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -14,9 +15,13 @@ from tests.soak.summary import Summary
 from tests.soak.tracked import Violation
 from tests.support.reading import age_key
 
+# Sequences. A pass that is under way at the first clearing writes its state, or its child Sync, once more.
+_CLEARED_AGAIN_AFTER = 16
+
 
 def soak_replicas(seeds: Collection[int], workers: int, say: Callable[[str], None]) -> Summary:
     summary, lock, under_way = Summary(), threading.Lock(), set()
+    ended: deque[Sequence] = deque()
     with ExitStack() as stack:
         rig = Rig(stack)
         observer, traces = Observer(rig), Traces(rig.replicas)
@@ -38,6 +43,10 @@ def soak_replicas(seeds: Collection[int], workers: int, say: Callable[[str], Non
                 summary.counts.update(sequence.counts, sequences=1)
                 if (done := summary.counts["sequences"]) % 50 == 0:
                     say(f"{done} of {len(seeds)} sequences, {len(summary.failures)} failed")
+                ended.append(sequence)
+                earlier = ended.popleft() if len(ended) > _CLEARED_AGAIN_AFTER else None
+            if earlier:
+                earlier.clear_away()
 
         with ThreadPoolExecutor(workers + 1) as pool:
             striking = pool.submit(outages.run)

@@ -53,7 +53,8 @@ class Sequence:
             raise Violation(f"--kind replicas --seed {self.seed}:{story}\n{type(error).__name__}: {error}") from error
         finally:
             self._outages.wants_calm.discard(self._name)
-            self._clear_away()
+            del self._observer.feeds[self._name]
+            self.clear_away()
 
     def _play(self) -> None:
         team, chance = self._team, self._chance
@@ -208,10 +209,9 @@ class Sequence:
                 return "all has settled"
         return fact if isinstance(fact, str) else ""
 
-    def _clear_away(self) -> None:
+    def clear_away(self) -> None:
         """So that the last sequence of a long run costs what the first one did."""
         rig = self._rig
-        del self._observer.feeds[self._name]
         syncs = [self._name, *(f"{self._name}-child{n + 1}" for n in range(self._repository.child_number))]
         for name in syncs:
             rig.attempt("DELETE", url_of("Sync", HOME, name))
