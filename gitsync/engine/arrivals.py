@@ -8,6 +8,7 @@ from gitsync.model.errors import Problem, Refused
 from gitsync.model.ids import ObjectId, SyncId
 from gitsync.plan.context import Context
 from gitsync.plan.givers import holder_of, lets_go, record_of
+from gitsync.plan.moved_values import comes_from
 from gitsync.plan.targets import Target
 from gitsync.state.store import State
 
@@ -55,7 +56,9 @@ def take_passwords(
         charts = (before[key].manifest.chart for key in arrivals & before.keys())
         own_values = {chart.values_id for chart in charts if chart}
         applied = sorted(key for key in changed - arrivals - own_values if state.get(key).base)
-        if changed.isdisjoint(arrivals) or (applied and _stays_there(context, other, changed & arrivals)):
+        values = (key for key in changed & before.keys() if before[key].manifest.origin == "values")
+        is_needed = bool(changed & arrivals) or any(comes_from(context, other, key) for key in values)
+        if not is_needed or (applied and _stays_there(context, other, changed & arrivals)):
             state.passwords.put_back(id, own)
         elif applied:
             moved = min(changed & arrivals)

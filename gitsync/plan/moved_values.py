@@ -17,6 +17,13 @@ def namesake(id: ObjectId, own: SyncId, other: SyncId) -> ObjectId:
     return id._replace(name=other.name + id.name.removeprefix(own.name))
 
 
+def comes_from(context: Context, other: SyncId, id: ObjectId) -> bool:
+    """Whether a values Secret that this Sync has yet to make takes the place of the other Sync's."""
+    former = namesake(id, context.sync, other)
+    record = context.cluster.other_sync(other).records.get(former, NO_RECORD)
+    return bool(record.base) and not context.record(id).base and lets_go(context, other, former, record)
+
+
 def with_siblings_edits(context: Context, merger: Merger, id: ObjectId, git: Json) -> Record | None:
     """The intent to create a values Secret as an edited copy, if its Chart arrives from a sibling that has edits."""
     for other in context.siblings.givers:

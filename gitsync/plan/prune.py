@@ -223,15 +223,19 @@ class Pruner:
     def _unless_used(self, steps: Steps, id: ObjectId, going: Collection[ObjectId]) -> Step:
         def decide() -> Step:
             step, use = steps[id], self._usage.of(id, going)
+            is_generated = bool(family_of(id, self._context.record(id).source))
             # Another Sync knows a generated name only if it is a sibling, and has taken a workload over.
-            if use is None and (not family_of(id, self._context.record(id).source) or self._context.siblings.ids()):
+            if use is None and (not is_generated or self._context.siblings.ids()):
                 use = self._usage.elsewhere(id)
             if use is None:
                 return step
             self._keep_track_of(steps, use.by)
             action = steps[use.by].entry.action if use.by in steps else "orphaned"
             is_ours = use.by in self._context.targets.by_id or action in ("held", "failed")
-            waits = is_ours or (not self._options.with_sync and (action == "skipped" or self._moves_on(use.sync)))
+            stays = not self._options.with_sync  # this Sync
+            # A workload that has moved will name the successor, and nobody else could delete this one then.
+            can_wait = stays or (is_generated and self._context.siblings.waits_for_heirs)
+            waits = is_ours or (stays and action == "skipped") or (can_wait and self._moves_on(use.sync))
             need = self._room.wanted_from(step)
             also = f", while {need}" if need else ", and someone has edited it" if step.edits else ""
             reason = f"git dropped it, but {use.how}{also}; it is deleted once it is unused, {_NOW}"

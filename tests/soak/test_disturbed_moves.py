@@ -7,6 +7,7 @@ import pytest
 from tests.soak.kinds import ConfigMap, envelope
 from tests.soak.story import immutable
 from tests.soak.tracked import Resolution
+from tests.support.kube_objects import deployment
 
 
 class Move:
@@ -113,3 +114,36 @@ def test_under_a_controller_a_dropped_child_stays_until_its_objects_are_taken_ov
     # No delete hook runs, although nothing is left to hand over by the time that the rest may go.
     move.left.sync(resolution=Resolution(own, "git", "", frozenset()))
     assert [move.cluster.get(id) for id in (move.left_sync, own, move.id("ConfigMap", "farewell"))] == [None] * 3
+
+
+def test_a_dropped_child_waits_to_delete_the_generated_config_that_a_moved_workload_still_uses(move):
+    def app(side, level):
+        generator = {"name": "env", "literals": [f"a={level}"]}
+        kustomization = {"namespace": move.namespace, "resources": ["web.yaml"], "configMapGenerator": [generator]}
+        web = deployment(move.namespace, "web", config="env")
+        return {f"{side}/app/kustomization.yaml": kustomization, f"{side}/app/web.yaml": web}
+
+    move.commit("left", more=app("left", "1"))
+    (old,) = (name for name in move.left.sync() if name.startswith("env-"))
+    move.cluster.patch(move.id("ConfigMap", old), {"data": {"a": "hotfix"}})
+    move.commit("right", more=app("right", "2"))
+    mark = {"gitsync.dev/dropped": move.cluster.get(move.left_sync)["metadata"]["uid"]}
+    move.cluster.patch(move.left_sync, {"metadata": {"annotations": mark}, "spec": {"onDelete": "prune"}})
+    move.left.restart(is_lasting=True)
+    (new,) = (name for name in move.right.sync() if name.startswith("env-"))
+    assert move.left.sync()[old]["action"] == "held" and move.cluster.get(move.left_sync)
+    move.right.sync(resolution=Resolution(move.id("ConfigMap", new), "live", "", frozenset()))
+    move.left.sync()
+    assert move.cluster.get(move.id("ConfigMap", new))["data"] == {"a": "hotfix"}
+    assert [move.cluster.get(id) for id in (move.left_sync, move.id("ConfigMap", old))] == [None] * 2
+
+
+def test_edited_values_that_alone_are_left_of_a_chart_bring_their_password_along(move):
+    made = ConfigMap().body(move.namespace, "made", {"a": "${{ 'computed' }}"})
+    made["metadata"]["annotations"] = {"gitsync.dev/template": "true"}
+    chart, before = move.begin_with_a_chart()
+    move.commit("left", made)
+    assert move.left.sync()["db"]["action"] == "deleted"
+    move.commit("right", made, chart)
+    assert move.right.sync()["phase"] == "Synced"
+    assert [move.secret()[key] for key in ("password", "v")] == [before["password"], before["v"]]
