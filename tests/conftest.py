@@ -3,6 +3,7 @@
 import gc
 import os
 import secrets
+import signal
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -143,3 +144,8 @@ def offline(tmp_path: Path, forks: Forks) -> Iterator[Gitsync]:
 def eventually() -> Callable[..., object]:
     """`eventually(lambda: kube.get(name))` waits for a truthy result, and returns it. Also in tests.support.waiting."""
     return waiting.eventually
+
+
+def pytest_sessionstart() -> None:
+    """A shell's background job ignores Ctrl-C, and would pass that on to the commands that tests stop with it."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
